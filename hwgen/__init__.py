@@ -1,0 +1,1 @@
+"""Turn stencil and convolution programs into streaming hardware."""

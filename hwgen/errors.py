@@ -1,0 +1,39 @@
+"""What hwgen tells users when their input is wrong or doubtful."""
+
+import linecache
+import warnings
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Source:
+    """A place in the user's file. Line 0 is the file as a whole."""
+
+    file: str
+    line: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+def _describe(cause: str, remedy: str, source: Source | None) -> str:
+    lines = [f"{source}: {cause}" if source else cause]
+    if source and (quoted := linecache.getline(source.file, source.line).strip()):
+        lines.append(f"    {quoted[:200]}")
+    return "\n".join([*lines, remedy]).rstrip()
+
+
+class HwgenError(Exception):
+    """Bad input: where it is, what is wrong and what to try. The command line exits with status 2."""
+
+    def __init__(self, cause: str, remedy: str = "", source: Source | None = None):
+        super().__init__(_describe(cause, remedy, source))
+        self.cause, self.remedy, self.source = cause, remedy, source
+
+
+class HwgenWarning(UserWarning):
+    """Input that builds, but may not mean what its author thinks."""
+
+
+def warn(cause: str, remedy: str = "", source: Source | None = None) -> None:
+    warnings.warn(_describe(cause, remedy, source), HwgenWarning, stacklevel=2)

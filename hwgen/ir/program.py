@@ -1,0 +1,122 @@
+"""A Program: inputs, and stages that each define one array from earlier ones.
+
+    stage conv[y < 14, x < 14, o < 64]: uint16 = add(r < 3, c < 3, i < 16: image[y+r, x+c, i] * kernel[r, c, o, i])
+
+Front ends need not fuse, share or prune anything: the scheduler inlines views and pointwise stages, and
+drops what no output needs. Arrays have distinct names, which may be any text.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from hwgen.errors import Source
+from hwgen.ir import ops
+from hwgen.ir.expr import Expr, Var
+from hwgen.ir.traverse import data_loads, substitute
+from hwgen.ir.types import Array, Type
+
+
+@dataclass(frozen=True)
+class Hints:
+    """The user's schedule for one stage, by the names of its axes and of its reduction's. It never changes results.
+
+    A stage with hints is never inlined. Its array streams in the order of its loops.
+    """
+
+    order: tuple[str, ...] = ()  # outermost first; axes left out follow, in their own order
+    unroll: Mapping[str, int] | None = None  # lanes along each axis; None leaves them to the scheduler
+    tile: Mapping[str, int] = field(default_factory=dict)  # splits 'x' into 'x.outer' and an 'x' of this extent
+
+
+@dataclass(frozen=True)
+class Stage:
+    array: Array
+    axes: tuple[Var, ...]
+    value: Expr
+    source: Source | None = None
+    hints: Hints | None = None
+
+    @staticmethod
+    def define(
+        name: str, axes: Sequence[Var], value: Expr, source: Source | None = None, hints: Hints | None = None
+    ) -> Stage:
+        """A stage with a new array, as narrow as the value's range."""
+        array = Array(name, tuple(axis.extent for axis in axes), value.type, value.lo, value.hi)
+        return Stage(array, tuple(axes), value, source, hints)
+
+    @property
+    def name(self) -> str:
+        return self.array.name
+
+    @property
+    def sources(self) -> list[Array]:
+        return list(dict.fromkeys(load.array for load in data_loads([self.value])))
+
+    def at(self, indices: Sequence[Expr | int]) -> Expr:
+        """The value at some indices, written out."""
+        return substitute(self.value, dict(zip(self.axes, indices, strict=True)))
+
+    def load(self, *indices: Expr | int) -> Expr:
+        return ops.load(self.array, indices)
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or an output. An output's array is any input or stage whose values fit `type`."""
+
+    name: str
+    array: Array
+    type: Type
+    order: tuple[int, ...]  # the axes as they stream, outermost first
+    per_beat: int | None = None  # elements a beat, where the source fixes that; otherwise --lanes decides
+    scale: float | None = None  # of a quantised port: real = scale * (stored - zero_point)
+    zero_point: int = 0
+
+    @staticmethod
+    def of(name: str, array: Array, type: Type | None = None) -> Port:
+        """A port in row-major order."""
+        return Port(name, array, type or array.type, tuple(range(len(array.shape))))
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    inputs: tuple[Port, ...]
+    stages: tuple[Stage, ...]
+    outputs: tuple[Port, ...]
+    notes: tuple[str, ...] = ()  # what the front end wants the build to print, a line each
+
+    def with_stages(self, stages: Sequence[Stage]) -> Program:
+        """The program with other stages, less those that no output needs."""
+        needed = {port.array for port in self.outputs}
+        kept = []
+        for stage in reversed(stages):
+            if stage.array in needed:
+                needed.update(stage.sources)
+                kept.append(stage)
+        return replace(self, stages=tuple(reversed(kept)))
+
+
+def axes_for(shape: Sequence[int], prefix: str = "i") -> tuple[Var, ...]:
+    return tuple(Var(f"{prefix}{n}", int(extent)) for n, extent in enumerate(shape))
+
+
+class Names:
+    """Hands out distinct names: 'x', 'x_2', 'x_3'."""
+
+    def __init__(self, taken: Sequence[str] = ()):
+        self._uses = dict.fromkeys(taken, 1)
+
+    def __call__(self, wanted: str) -> str:
+        name = wanted
+        while name in self._uses:
+            self._uses[wanted] += 1
+            name = f"{wanted}_{self._uses[wanted]}"
+        self._uses[name] = 1
+        return name
+
+    @staticmethod
+    def after(program: Program) -> Names:
+        return Names([*(port.array.name for port in program.inputs), *(stage.name for stage in program.stages)])

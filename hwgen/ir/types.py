@@ -1,0 +1,91 @@
+"""Element types, and the arrays that expressions load from."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+
+@dataclass(frozen=True)
+class Type:
+    kind: Literal["uint", "int", "float"]
+    bits: int
+
+    @staticmethod
+    def of(dtype: DTypeLike) -> Type:
+        described = np.dtype(dtype)
+        if described.kind == "b":
+            return BOOL
+        kinds: dict[str, Literal["uint", "int", "float"]] = {"u": "uint", "i": "int", "f": "float"}
+        return Type(kinds[described.kind], 8 * described.itemsize)
+
+    @staticmethod
+    def holding(lo: int, hi: int) -> Type:
+        """The narrowest integer type for values from `lo` to `hi`."""
+        if lo >= 0:
+            return Type("uint", max(hi.bit_length(), 1))
+        return Type("int", max((~lo).bit_length(), max(hi, 0).bit_length()) + 1)
+
+    @property
+    def is_float(self) -> bool:
+        return self.kind == "float"
+
+    @property
+    def lo(self) -> int:
+        return -(1 << self.bits - 1) if self.kind == "int" else 0
+
+    @property
+    def hi(self) -> int:
+        """The largest value; for a float, the largest bit pattern."""
+        return self.lo + (1 << self.bits) - 1
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The NumPy type that carries one element: uint12 travels as uint16."""
+        return np.dtype(f"{self.kind}{next(n for n in (8, 16, 32, 64) if n >= self.bits)}")
+
+    def __str__(self) -> str:
+        return f"{self.kind}{self.bits}"
+
+
+BOOL = Type("uint", 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Array:
+    """A named box of elements that lie from `lo` to `hi`. Arrays are equal only to themselves."""
+
+    name: str
+    shape: tuple[int, ...]
+    type: Type
+    lo: int
+    hi: int
+
+    @staticmethod
+    def of(name: str, shape: tuple[int, ...], type: Type) -> Array:
+        """An array that may hold any value of its type."""
+        return Array(name, shape, type, type.lo, type.hi)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Array):
+    """An array whose values are known at build time."""
+
+    data: np.ndarray = field(repr=False)
+
+    @staticmethod
+    def holding(name: str, data: np.ndarray) -> Table:
+        data = np.array(data)
+        if data.dtype.kind == "f":
+            type = Type.of(data.dtype)
+            return Table(name, data.shape, type, type.lo, type.hi, data)
+        lo, hi = int(data.min()), int(data.max())
+        return Table(name, data.shape, Type.holding(lo, hi), lo, hi, data)
