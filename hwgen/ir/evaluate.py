@@ -4,14 +4,15 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 import numpy as np
 
-from hwgen.ir import semantics
-from hwgen.ir.expr import Const, Expr, Fold, Histogram, Load, Op, Reduce, Scan, Sum, Var
+from hwgen.ir import semantics, softfloat
+from hwgen.ir.expr import Const, Expr, Fold, Histogram, Load, Op, Operand, Reduce, Scan, Sum, Var
 from hwgen.ir.program import Program
 from hwgen.ir.traverse import Node, walk
-from hwgen.ir.types import Array, Table
+from hwgen.ir.types import Array, Table, Type
 
 Arrays = Mapping[Array, np.ndarray]
 _UFUNCS: dict[str, np.ufunc] = {"add": np.add, "minimum": np.minimum, "maximum": np.maximum}
@@ -68,8 +69,22 @@ def evaluate(root: Expr, given: Mapping[Node, np.ndarray], arrays: Arrays | None
     return values[root]
 
 
+@cache
+def _circuit(name: str, type: Type) -> tuple[Operand, Expr]:
+    bits = Operand("bits", Type("uint", type.bits))
+    return bits, softfloat.expand(Op(name, (Operand("x", type),), type), [bits])
+
+
+def _approximate(op: Op, values: np.ndarray) -> np.ndarray:
+    bits, result = _circuit(op.name, op.type)
+    patterns: np.ndarray = values.view(bits.type.dtype).astype(semantics.carrier(bits))
+    return evaluate(result, {bits: patterns}).astype(bits.type.dtype).view(op.type.dtype)
+
+
 def _apply(expr: Expr, operands: list[np.ndarray], arrays: Arrays) -> np.ndarray:
     if isinstance(expr, Op):
+        if expr.name in semantics.APPROXIMATE:
+            return _approximate(expr, operands[0])
         return semantics.apply(expr, operands)
     dtype = expr.format.dtype if expr.format else semantics.carrier(expr)
     if isinstance(expr, Const):

@@ -18,7 +18,7 @@ from hwgen.ir.expr import Const, Expr, Load, Op, Reduce, Sum, Var
 from hwgen.ir.types import BOOL, Array, Table, Type
 
 Value = Expr | int
-FLOAT_FUNCTIONS = ("sqrt", "floor", "ceil", "trunc", "rint", "exp", "log", "tanh", "sigmoid")
+FLOAT_FUNCTIONS = ("sqrt", "floor", "ceil", "trunc", "rint", *semantics.APPROXIMATE)
 
 
 def const(value: float, type: Type | None = None) -> Const:
@@ -53,7 +53,7 @@ def _op(name: str, operands: Sequence[Expr], result: Type | tuple[int, int]) -> 
         return const(result[0])
     built = Op(name, tuple(operands), result)
     numbers = [operand.number for operand in operands if isinstance(operand, Const)]
-    if len(numbers) < len(operands):
+    if len(numbers) < len(operands) or name in semantics.APPROXIMATE:
         return built
     value = semantics.apply(built, [np.array([n], object if isinstance(n, int) else None) for n in numbers])
     return const(value[0], built.format)

@@ -52,11 +52,8 @@ MEANINGS: dict[str, Callable[..., np.ndarray]] = {
     "ceil": np.ceil,
     "trunc": np.trunc,
     "rint": np.rint,
-    "exp": np.exp,
-    "log": np.log,
-    "tanh": np.tanh,
-    "sigmoid": lambda a: 1 / (1 + np.exp(-a)),
 }
+APPROXIMATE = ("exp", "log", "tanh", "sigmoid")  # these mean what `softfloat` computes
 
 
 def _cast(op: Op, a: np.ndarray) -> np.ndarray:
