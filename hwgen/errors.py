@@ -31,6 +31,10 @@ class HwgenError(Exception):
         self.cause, self.remedy, self.source = cause, remedy, source
 
 
+class HardwareError(Exception):
+    """The hardware disagrees with the model, does not fit or misses its clock. The command line exits with status 1."""
+
+
 class HwgenWarning(UserWarning):
     """Input that builds, but may not mean what its author thinks."""
 

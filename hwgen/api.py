@@ -1,0 +1,93 @@
+"""hwgen from Python."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from amaranth.lib import wiring
+from numpy.typing import ArrayLike
+
+from hwgen.built import Built, digest_of, record
+from hwgen.frames import Frames, as_batch, find_port, gather
+from hwgen.frontends import detect
+from hwgen.ir import evaluate
+from hwgen.lower import Hardware, lower
+from hwgen.settings import make_options
+
+
+class Design:
+    """A compiled design. `hwgen.compile` makes one."""
+
+    def __init__(self, hardware: Hardware, source: Path | None):
+        self._hardware = hardware
+        self._source = (source.absolute(), digest_of(source)) if source else None
+
+    @property
+    def name(self) -> str:
+        return self._hardware.name
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        """The ports, the predicted cycles, the storage and the multipliers, as in manifest.json."""
+        return self._hardware.manifest()
+
+    def __str__(self) -> str:
+        return self._hardware.summary()
+
+    def explain(self) -> str:
+        """The design after each stage of the compiler."""
+        return self._hardware.explain()
+
+    def write(self, folder: str | os.PathLike[str]) -> Path:
+        """Write the Verilog, its data files and manifest.json. Returns the Verilog's path."""
+        manifest = self.manifest | record(self._hardware.options, self._source, Path(folder))
+        Built(manifest, self._hardware.files).write(Path(folder))
+        return Path(folder, manifest["verilog"][0])
+
+    def component(self) -> wiring.Component:
+        """A fresh Amaranth component, with a stream for each port under the name of its pins."""
+        return self._hardware.component()
+
+    def run(self, /, *arrays: ArrayLike, **named: ArrayLike) -> dict[str, np.ndarray]:
+        """The software model's outputs by name, for one frame or for a batch along a new first axis."""
+        frames, batched = self._frames(arrays, named)
+        return _join([evaluate.run(self._hardware.program, frame) for frame in frames], batched)
+
+    def simulate(self, /, *arrays: ArrayLike, **named: ArrayLike) -> dict[str, np.ndarray]:
+        """As `run`, but from the Verilog. Raises HardwareError unless it matches the model, with and without stalls."""
+        from hwgen.sim.check import check
+
+        frames, batched = self._frames(arrays, named)
+        expected = [evaluate.run(self._hardware.program, frame) for frame in frames]
+        return _join(check(Built(self.manifest, self._hardware.files), frames, expected).frames, batched)
+
+    def _frames(self, arrays: tuple[ArrayLike, ...], named: dict[str, ArrayLike]) -> tuple[Frames, bool]:
+        ports = self._hardware.program.inputs
+        given = dict(zip((port.name for port in ports), arrays, strict=False))
+        if len(arrays) > len(ports) or given.keys() & named.keys():
+            raise TypeError(f"{self.name} takes each of these inputs once: {', '.join(port.name for port in ports)}")
+        batches, batched = {}, False
+        for name, array in (given | named).items():
+            port = find_port(name, ports, "input")
+            batches[name] = as_batch(np.asarray(array), port, "the array")
+            batched |= len(batches[name]) > 1 or np.ndim(array) > len(port.array.shape)
+        return gather(batches, ports), batched
+
+
+def _join(frames: Frames, batched: bool) -> dict[str, np.ndarray]:
+    return {name: np.stack([frame[name] for frame in frames]) for name in frames[0]} if batched else frames[0]
+
+
+def compile(source: Callable[..., Any] | str | os.PathLike[str], **options: Any) -> Design:
+    """Compile a NumPy function, or a file of any kind that hwgen reads.
+
+    The options are the command line's, such as `lanes=2`; `-D` is `defines={...}` and `--arg` is `args={...}`.
+    """
+    settings = make_options(options)
+    if callable(source):
+        from hwgen.frontends.numpy import trace
+
+        return Design(lower(trace(source, settings), settings), None)
+    return Design(lower(detect.read(Path(source), settings), settings), Path(source))

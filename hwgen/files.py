@@ -1,0 +1,43 @@
+"""Write files so that a full disk, Ctrl-C or another writer never leaves half of them."""
+
+import fcntl
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other hwgen processes out of the folder."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def replace_files(folder: Path, files: Mapping[str, bytes], stale: Iterable[str] = ()) -> None:
+    """Write all of the files or none, and then remove the stale ones."""
+
+    def move_in() -> None:
+        for name in files:
+            os.replace(Path(staging, name), folder / name)
+        for name in stale:
+            (folder / name).unlink(missing_ok=True)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".hwgen-", dir=folder) as staging:
+        for name, content in files.items():
+            if (folder / name).is_dir():
+                raise IsADirectoryError(f"{folder / name} is a folder")
+            Path(staging, name).write_bytes(content)
+        with ThreadPoolExecutor(1) as worker:  # Ctrl-C interrupts only the main thread
+            worker.submit(move_in).result()
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    replace_files(path.parent, {path.name: content})

@@ -1,0 +1,44 @@
+"""Tell the kind of a source from its content, and hand it to its front end."""
+
+import importlib
+import re
+from pathlib import Path
+
+from hwgen.errors import HwgenError, Source
+from hwgen.ir.program import Program
+from hwgen.options import Options
+
+# An ONNX model opens with its small ir_version and then another field's tag.
+_ONNX = re.compile(rb"\x08[\x01-\x3f][\x12\x1a\x22\x28\x32\x3a\x42]")
+
+# In order: TVMScript is Python too. Each mark is code, so a comment that speaks of another format does not match.
+_MARKS = {
+    "tvm": r"^[ \t]*(@(\w+\.)+(prim_func|ir_module)\b|define [^\n]*@[\w.\"]+\()",
+    "numpy": r"^[ \t]*(def[ \t]+\w+[ \t]*\(|import[ \t]+(numpy|hwgen)\b|from[ \t]+[\w.]+[ \t]+import\b)",
+    "hpvm": r"\b__(hpvm|visc)__\w+\s*\(",
+    "clockwork": r"\bprog\s+\w+\s*[(;]",
+    "bohrium": r"^[ \t]*(\d+[ \t]*:[ \t]*)?BH_[A-Z]",
+}
+_KINDS = "hwgen reads NumPy functions, Clockwork and HPVM C++, ONNX models, TVMScript and Bohrium traces."
+
+
+def detect(path: Path) -> str:
+    """The name of the front end that reads this file."""
+    with path.open("rb") as file:
+        if _ONNX.match(file.read(3)):
+            return "onnx"
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    for kind, mark in _MARKS.items():
+        if re.search(mark, text, re.MULTILINE):
+            return kind
+    if "\0" in text:
+        raise HwgenError("this is neither UTF-8 text nor an ONNX model", _KINDS, Source(str(path)))
+    cause = "there is no program in this file" if text.strip() else "this file is empty"
+    raise HwgenError(cause, _KINDS, Source(str(path)))
+
+
+def read(path: Path, options: Options) -> Program:
+    if not path.is_file():
+        raise HwgenError(f"{path} is a folder, not a source file" if path.is_dir() else f"there is no file {path}")
+    program: Program = importlib.import_module(f"hwgen.frontends.{detect(path)}").read(path, options)
+    return program

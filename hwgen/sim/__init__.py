@@ -1,0 +1,1 @@
+"""Stream frames through a built design's pins under cocotb."""

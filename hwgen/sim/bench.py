@@ -1,0 +1,129 @@
+"""The cocotb test, which runs inside the simulator: it resets, sets the stalls and watches for faults.
+
+It wakes about a hundred times a run. job.json says what to do, and result.json what happened.
+"""
+
+import json
+import random
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cocotb
+from cocotb.triggers import Timer
+
+PERIOD = 10  # the clock rises half-way through, so what is written here never races it
+FAULTS = (
+    "",
+    "tvalid is not low during reset",
+    "tvalid or a beat holds unknown bits",
+    "an offered beat changed or was withdrawn",
+    "a beat came after the last frame",
+)
+_STALLS = (0, 64, 64, 96, 96, 192)  # idle cycles in 256; a port keeps one of these for a while
+_PAUSED = 256
+_LONGEST_PAUSE = 100_000
+
+
+@dataclass
+class Port:
+    name: str
+    beats: int  # in the whole run
+    frame: int  # beats in a frame
+    stall: Any
+    moved: Any
+    report: Any  # a source's first cycle, or a sink's fault
+    pause_after: int = 0
+    pause: int = 0
+
+    @property
+    def passed(self) -> int:
+        return int(self.moved.value)
+
+    def where(self) -> str:
+        frame, beat = divmod(self.passed, self.frame)
+        return f"{self.name} at beat {beat:,} of {self.frame:,} in frame {frame}"
+
+
+class Fault(Exception):
+    """The design broke the protocol or stopped."""
+
+
+class Run:
+    def __init__(self, dut: Any, job: dict[str, Any], run: dict[str, Any]):
+        def port(n: int, name: str, frame: int) -> Port:
+            report = "began" if n < job["inputs"] else "fault"
+            signals = (getattr(dut, f"{signal}{n}") for signal in ("stall", "beats", report))
+            return Port(name, frame * run["frames"], frame, *signals)
+
+        self.dut, self.stalls, self.latency = dut, run["stalls"], job["latency"]
+        self.random = random.Random(run["seed"])
+        self.ports = [port(n, *described) for n, described in enumerate(job["ports"])]
+        self.sources, self.sinks = self.ports[: job["inputs"]], self.ports[job["inputs"] :]
+        self.patience = 3 * (job["latency"] + job["interval"]) + 1000
+        self.stride = min(max((job["latency"] + job["interval"] * run["frames"]) // 100, 16), 20_000)
+        self.cycles = 0
+
+    async def wait(self, cycles: int) -> None:
+        await Timer(cycles * PERIOD, "step")
+        self.cycles += cycles
+        for sink in self.sinks:
+            if fault := int(sink.report.value):
+                raise Fault(f"{FAULTS[fault]}: {sink.where()}")
+
+    async def reset(self, rehearsal: bool) -> None:
+        self.dut.rehearsal.value, self.dut.wary.value = int(rehearsal), int(self.stalls)
+        self.dut.seed.value = self.random.getrandbits(32)
+        for port in self.ports:
+            port.stall.value = self.random.choice(_STALLS) if self.stalls else 0
+        self.dut.rst.value = 1
+        await self.wait(2)
+        self.dut.rst.value = 0
+
+    async def disturb(self) -> None:
+        """Leave other data half-way through the design, and plan one long pause at each end, to fill and empty it."""
+        await self.reset(rehearsal=True)
+        await self.wait(self.random.randint(1, self.latency * 3 // 2 + 1))
+        for side in filter(None, (self.sources, self.sinks)):
+            port = self.random.choice(side)
+            port.pause_after, port.pause = self.random.randrange(port.frame), min(self.latency + 32, _LONGEST_PAUSE)
+
+    async def stream(self) -> None:
+        if self.stalls:
+            await self.disturb()
+        await self.reset(rehearsal=False)
+        passed = quiet = 0
+        while waiting := [port for port in self.ports if port.passed < port.beats]:
+            if quiet > self.patience:
+                raise Fault(f"no port has moved for {quiet:,} cycles: " + "; ".join(port.where() for port in waiting))
+            paused = [port for port in waiting if port.pause > 0 and port.passed >= port.pause_after]
+            for port in self.ports if self.stalls else ():
+                port.stall.value = self.random.choice(_STALLS)
+            for port in paused:
+                port.stall.value, port.pause = _PAUSED, port.pause - self.stride
+            await self.wait(self.stride)
+            before, passed = passed, sum(port.passed for port in self.ports)
+            quiet = quiet + self.stride if passed == before and not paused else 0
+            print(f"@beats {passed - before}", flush=True)
+        await self.wait(64)  # for a beat too many
+
+
+@cocotb.test()
+async def stream_frames(dut: Any) -> None:
+    job = json.loads(Path("job.json").read_text())
+    results: list[dict[str, Any]] = []
+    for number, described in enumerate(job["runs"]):
+        shutil.copytree(f"run{number}", ".", dirs_exist_ok=True)
+        run = Run(dut, job, described)
+        try:
+            await run.stream()
+        except Fault as fault:
+            results.append({"fault": str(fault)})
+            break
+        for n in range(len(run.sources), len(run.ports)):
+            for suffix in ("beats", "ends"):
+                shutil.move(f"port{n}.{suffix}", f"run{number}")
+        began = min((int(source.report.value) for source in run.sources), default=0)
+        results.append({"began": began, "cycles": run.cycles})
+    Path("result.json").write_text(json.dumps(results))
