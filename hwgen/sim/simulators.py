@@ -57,7 +57,16 @@ def _verilator(program: Path, folder: Path, sources: Sequence[str], top: str, wa
     (folder / "cocotb_libs").symlink_to(config.libs_dir)  # make cannot take a path with a space
     (folder / "main.cpp").write_bytes((config.share_dir / "lib/verilator/verilator.cpp").read_bytes())
     flags = ["--cc", "--exe", "--vpi", "--timing", "-O3", "--x-assign", "unique", "--x-initial", "unique"]
-    flags += ["-Wno-fatal", "-Wno-lint", "-Wno-style", "--prefix", "Vtop", "-Mdir", "obj", *["--trace"] * waves]
+    flags += [
+        "-Wno-fatal",
+        "-Wno-lint",
+        "-Wno-style",
+        "--prefix",
+        "Vtop",
+        "-Mdir",
+        "obj",
+        *["--trace", "-DWAVES"] * waves,
+    ]
     flags += ["-LDFLAGS", "-Wl,-rpath,cocotb_libs -L../cocotb_libs -lcocotbvpi_verilator"]
     env = {key: value for key, value in tools.environment_for(program).items() if key != "MAKEFLAGS"}
     tools.tell("Compiling the design with Verilator")

@@ -9,7 +9,14 @@ _SHARED = "/*verilator public_flat_rw*/"  # with bench.py; sharing every signal 
 _MODULE = """\
 module {top};
     reg clk = 0;
+`ifdef WAVES
+    initial begin $dumpfile("waves.vcd"); $dumpvars(0, dut); end
     always begin #5 clk = 1; #5 clk = 0; end
+`else
+    // A pulse of no width takes one time step a cycle, not two.
+    initial #5 forever begin clk = 1; #10; end
+    always @(posedge clk) clk <= 0;
+`endif
     reg rst {shared} = 1;
     reg rehearsal {shared} = 0;
     reg wary {shared} = 0;
@@ -18,9 +25,6 @@ module {top};
     always @(posedge clk) cycle <= rst ? 0 : cycle + 1;
 {ports}
     \\{design} dut(.clk(clk), .rst(rst), {connections});
-`ifdef WAVES
-    initial begin $dumpfile("waves.vcd"); $dumpvars(0, dut); end
-`endif
 endmodule
 """
 

@@ -1,0 +1,1 @@
+"""Synthesis, placing and routing, with Yosys and nextpnr."""

@@ -1,0 +1,218 @@
+"""From a built design to its cost on a device and, given pin constraints, a bitstream.
+
+The tools run in a scratch folder, on files with fixed names: nothing of the user's reaches a script, and YoWASP,
+which cannot see absolute paths in the temporary folder, is given none.
+"""
+
+import json
+import re
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from tqdm import tqdm
+
+from hwgen import tools
+from hwgen.built import Built
+from hwgen.errors import HardwareError, HwgenError
+from hwgen.files import replace_files
+from hwgen.fpga import shell
+from hwgen.options import Options
+from hwgen.targets import Target, find_target
+
+
+@dataclass(frozen=True)
+class _Family:
+    synthesis: str
+    # For each figure, patterns of cells and what one such cell counts for. nextpnr's cells replace Yosys's.
+    cells: Mapping[str, Mapping[str, int]]
+    constraints: str = ""  # the file's extension, which is nextpnr's flag too
+    configuration: str = ""  # nextpnr's flag for what the packer reads
+    packer: str = ""
+    bitstream: str = ""
+    aim: int = 0  # MHz to place for when no clock is asked: more than is likely, to get the best
+
+
+_FAMILIES = {
+    "ecp5": _Family(
+        "synth_ecp5 -nowidelut",
+        {
+            "luts": {"TRELLIS_COMB": 1},
+            "flip_flops": {"TRELLIS_FF": 1},
+            "block_rams": {"DP16KD": 1},
+            "dsps": {"MULT18X18D": 1},
+        },
+        *("lpf", "textcfg", "ecppack", "bit", 250),
+    ),
+    "ice40": _Family(
+        "synth_ice40",
+        {
+            "luts": {"ICESTORM_LC": 1},
+            "flip_flops": {"SB_DFF.*": 1},
+            "block_rams": {"ICESTORM_RAM": 1},
+            "dsps": {"ICESTORM_DSP": 1},
+        },
+        *("pcf", "asc", "icepack", "bin", 150),
+    ),
+    "xc7": _Family(
+        "synth_xilinx -family xc7 -flatten -noiopad -noclkbuf",
+        {
+            "luts": {
+                r"LUT\d|INV|SRL.*|RAM(32|64)X1S": 1,
+                "RAM(32|64)X1D|RAM128X1S": 2,
+                r"RAM\d+M|RAM128X1D|RAM256X1S": 4,
+            },
+            "flip_flops": {"FD[RSCP]E": 1},
+            "block_rams": {"RAMB18E1": 1, "RAMB36E1": 2},
+            "dsps": {"DSP48E1": 1},
+        },
+    ),
+}
+_SMALLER = "Use a larger --target, or fewer --lanes or --multipliers."
+_NO_ROOM = re.compile(
+    r"no BELs remaining|(Unable|Failed) to (place|find (a|legal) placement|expand|route|find a route)", re.I
+)
+
+
+@dataclass(frozen=True)
+class Fit:
+    luts: int  # after packing, so with carries and distributed RAM
+    flip_flops: int
+    block_rams: int
+    dsps: int
+    mhz: float | None  # None unless placed and routed
+
+
+def synthesise(built: Built, folder: Path, options: Options, constraints: Path | None = None) -> Fit:
+    """Leaves the figures, the logs and any bitstream in `folder`. Raises HardwareError if too large or too slow."""
+    target = find_target(options.target)
+    family = _FAMILIES[target.family]
+    if constraints and not family.constraints:
+        raise HwgenError(f"hwgen only counts resources for {target.part}", "For a bitstream, use the vendor's tools.")
+    if constraints and constraints.suffix.lower() in {".lpf", ".pcf", ".xdc"} - {f".{family.constraints}"}:
+        raise HwgenError(f"{target.part} takes a .{family.constraints} file, not {constraints}", "Check --target.")
+    _check_memory(built, target)
+    with tempfile.TemporaryDirectory(prefix="hwgen-synth-") as name:
+        scratch = Path(name)
+        try:
+            fit = _implement(built, scratch, target, options.clock, constraints)
+            record = {"target": str(target), "clock": options.clock, **asdict(fit), "design_sha256": built.digest}
+            (scratch / "result.synth.json").write_text(json.dumps(record, indent=2) + "\n")
+        finally:
+            made = {
+                f"{built.top}{path.name.removeprefix('result')}": path.read_bytes() for path in scratch.glob("result.*")
+            }
+            replace_files(folder, made)
+    print(_describe(fit, target))
+    print(f"Figures: {folder / built.top}.synth.json")
+    _judge(fit, target, options.clock)
+    if constraints:
+        print(f"Bitstream: {folder / built.top}.{family.bitstream}")
+    return fit
+
+
+def _check_memory(built: Built, target: Target) -> None:
+    needed = built.manifest.get("storage", {}).get("memory_bits", 0)
+    in_blocks, in_luts = target.block_rams * target.block_ram_bits, target.luts * 2**target.lut_inputs
+    if needed > in_blocks + in_luts:
+        raise HardwareError(
+            f"{built.top} does not fit {target.part}: it needs {needed:,} bits of memory, and the device has "
+            f"{in_blocks:,} in {target.block_rams} block RAMs and at most {in_luts:,} in LUTs.\n"
+            "Use a larger --target, or a smaller design."
+        )
+
+
+def _implement(built: Built, scratch: Path, target: Target, clock: float | None, constraints: Path | None) -> Fit:
+    family = _FAMILIES[target.family]
+    sources, top, shell_cells = built.copy_to(scratch), built.top, 0
+    if target.family == "ice40" and not constraints:
+        text, shell_cells = shell.enclose(built)
+        (scratch / "shell.v").write_text(text)
+        sources, top = [*sources, "shell.v"], shell.TOP
+    dsp = " -dsp" if target.family == "ice40" and target.dsps else ""
+    script = f"read_verilog {' '.join(sources)}; {family.synthesis}{dsp} -top {top}"
+    script += "; tee -q -o cells.json stat -json" + "; write_json netlist.json" * bool(family.packer)
+    _run("yosys", ["-l", "result.yosys.log", "-p", script], scratch)
+    cells = json.loads((scratch / "cells.json").read_text())["design"]["num_cells_by_type"]
+
+    mhz = None
+    if family.packer:
+        report = _place(scratch, target, clock, constraints)
+        cells |= {cell: figures["used"] for cell, figures in report["utilization"].items()}
+        mhz = min((round(each["achieved"], 1) for each in report["fmax"].values()), default=None)
+        if constraints and not _misses(mhz, clock):
+            _run(family.packer, ["configuration.txt", f"result.{family.bitstream}"], scratch)
+
+    def count(figure: str) -> int:
+        patterns = family.cells[figure].items()
+        return sum(n * each for cell, n in cells.items() for pattern, each in patterns if re.fullmatch(pattern, cell))
+
+    return Fit(count("luts") - shell_cells, count("flip_flops") - shell_cells, count("block_rams"), count("dsps"), mhz)
+
+
+def _place(scratch: Path, target: Target, clock: float | None, constraints: Path | None) -> dict:
+    """Returns nextpnr's report."""
+    family = _FAMILIES[target.family]
+    flags = [f"--{target.device}", "--json", "netlist.json", "--report", "report.json", "-l", "result.nextpnr.log"]
+    flags += ["--freq", str(clock or family.aim), "--timing-allow-fail", "--seed", "1"]
+    if target.family == "ecp5":
+        flags += ["--package", target.package.upper(), "--speed", str(target.speed)]
+        flags += [] if constraints else ["--out-of-context"]
+    else:
+        flags += ["--package", target.package]
+    if constraints:
+        (scratch / "pins").write_text(constraints.read_text(encoding="utf-8-sig", errors="replace"), encoding="utf-8")
+        flags += [f"--{family.constraints}", "pins", f"--{family.configuration}", "configuration.txt"]
+    try:
+        _run(f"nextpnr-{target.family}", flags, scratch)
+    except tools.ToolError as why:
+        log = scratch / "result.nextpnr.log"
+        used = re.findall(r"(\w+): +(\d+)/ *(\d+) +\d+%", log.read_text(errors="replace")) if log.exists() else []
+        over = [f"{int(n):,} {cell} of {int(most):,}" for cell, n, most in used if int(n) > int(most)]
+        if over or _NO_ROOM.search(why.remedy):
+            cause = f"it needs {', '.join(over)}" if over else why.remedy
+            raise HardwareError(f"the design does not fit {target}: {cause}\n{_SMALLER}") from None
+        raise
+    return dict(json.loads((scratch / "report.json").read_text()))
+
+
+def _run(tool: str, arguments: Sequence[str], scratch: Path) -> None:
+    def on_line(line: str) -> None:
+        if line.startswith("Preparing to run"):
+            bar.write(f"{tool} compiles itself on its first run, which takes a minute or two", sys.stderr)
+        elif re.match(r"[\d.]+ Executing|Info: +(Running|Routing|at iteration)", line):
+            bar.set_description_str(line.strip()[:60], refresh=False)
+        bar.update()
+
+    if not (program := tools.find_fpga_tool(tool)):
+        raise HwgenError(f"cannot find {tool} or yowasp-{tool}", "'hwgen doctor' says what is missing.")
+    tools.tell(f"Running {program.name}")
+    with tqdm(bar_format="{elapsed} {desc}", miniters=1, delay=2, leave=False, disable=None) as bar:
+        tools.run([program, *arguments], scratch, on_line=on_line)
+
+
+def _misses(mhz: float | None, clock: float | None) -> bool:
+    return mhz is not None and clock is not None and mhz < clock
+
+
+def _limited(fit: Fit, target: Target) -> list[tuple[str, int, int]]:
+    return [
+        ("LUTs", fit.luts, target.luts),
+        ("block RAMs", fit.block_rams, target.block_rams),
+        ("DSPs", fit.dsps, target.dsps),
+    ]
+
+
+def _describe(fit: Fit, target: Target) -> str:
+    luts, *blocks = (f"  {name:<11}{used:>7,} of {most:,}" for name, used, most in _limited(fit, target))
+    speed = f"  {'MHz':<11}{fit.mhz:>7}" if fit.mhz else "  not placed, so there is no clock figure"
+    return "\n".join([f"On {target}:", luts, f"  {'flip-flops':<11}{fit.flip_flops:>7,}", *blocks, speed])
+
+
+def _judge(fit: Fit, target: Target, clock: float | None) -> None:
+    if over := [f"{used:,} {name} of {most:,}" for name, used, most in _limited(fit, target) if used > most]:
+        raise HardwareError(f"the design does not fit {target}: it needs {', '.join(over)}\n{_SMALLER}")
+    if _misses(fit.mhz, clock):
+        raise HardwareError(f"the design reaches {fit.mhz} MHz on {target}, short of the {clock:g} MHz asked for")
