@@ -1,0 +1,175 @@
+"""What each ufunc does to one element, as an exact expression. The caller wraps the result into its type."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from hwgen.frontends.numpy.graph import Graph
+from hwgen.frontends.numpy.traced import Traced, lift
+from hwgen.ir import ops
+from hwgen.ir.expr import Const, Expr, Load
+from hwgen.ir.types import Type
+
+FLOAT32, FLOAT64 = Type("float", 32), Type("float", 64)
+
+
+def convert(value: Expr, dtype: np.dtype) -> Expr:
+    """`astype`."""
+    return truth(value) if dtype.kind == "b" else ops.cast(value, Type.of(dtype))
+
+
+def truth(value: Expr) -> Expr:
+    return value if value.is_bool else ops.ne(value, 0)
+
+
+def wrap(value: Expr, dtype: np.dtype, what: str) -> Expr:
+    """A conversion that the user did not ask for."""
+    type = Type.of(dtype)
+    if dtype.kind in "iu" and not value.format and (value.lo < type.lo or value.hi > type.hi):
+        Graph.active().warn(
+            f"{what} can give values from {value.lo:,} to {value.hi:,}, which wrap around in {dtype}",
+            "The hardware wraps as NumPy does. To avoid that, widen an operand first with .astype.",
+        )
+    return convert(value, dtype)
+
+
+def condition_at(mask: Traced, indices: Sequence[Expr]) -> Expr:
+    """A mask's element. A comparison is written out, so that a choice which clamps a value narrows its range."""
+    if mask.known:
+        return lift(mask.real() != 0).at(indices)
+    value = mask.at(indices)
+    if isinstance(value, Load) and (stage := Graph.active().stages.get(value.array)):
+        positive = stage.value.children[0] if ops.is_op(stage.value, "xor") else stage.value
+        if ops.is_op(positive, "lt", "le", "eq"):
+            value = stage.at(value.indices)
+    return truth(value)
+
+
+def _shift_left(bits: int, a: Expr, count: Expr) -> Expr:
+    return ops.select(ops.within(count, 0, bits), ops.shl(a, ops.clamp(count, 0, bits - 1)), 0)
+
+
+def _shift_right(bits: int, a: Expr, count: Expr) -> Expr:
+    return ops.shr(a, ops.select(ops.lt(count, 0), bits, ops.minimum(count, bits)))
+
+
+def _fmod(a: Expr, b: Expr) -> Expr:
+    remainder = ops.absolute(a) % ops.absolute(b)
+    return ops.select(ops.lt(a, 0), -remainder, remainder)
+
+
+def _power(a: Expr, exponent: Expr) -> Expr | None:
+    if not isinstance(exponent, Const):
+        return None
+    if not a.format:
+        return functools.reduce(ops.mul, [a] * exponent.value, ops.as_expr(1)) if 0 <= exponent.value <= 16 else None
+    exact = {0: ops.const(1, a.format), 1: a, 2: a * a, 0.5: ops.function("sqrt", a), -1: ops.divide(1, a)}
+    return exact.get(float(exponent.number))
+
+
+def _sign(a: Expr) -> Expr:
+    one, minus_one, zero = (ops.const(n, a.format) for n in (1, -1, 0))
+    return ops.select(ops.gt(a, 0), one, ops.select(ops.lt(a, 0), minus_one, _unless_nan(a, zero, a)))
+
+
+def _unless_nan(a: Expr, usual: Expr, otherwise: Expr) -> Expr:
+    return ops.select(ops.eq(a, a), usual, otherwise)
+
+
+def _hypot(a: Expr, b: Expr) -> Expr:
+    """As the C library has it: in float64, then rounded, and to float16 by way of float32."""
+    x, y = ops.cast(a, FLOAT64), ops.cast(b, FLOAT64)
+    root = ops.function("sqrt", x * x + y * y)
+    return root if a.format == FLOAT64 else ops.cast(ops.cast(root, FLOAT32), a.type)
+
+
+def _float_quotient(a: Expr, b: Expr) -> Expr | None:
+    """Only a division by a power of two is exact enough to round down afterwards."""
+    exact = isinstance(b, Const) and b.number >= 1 and math.frexp(b.number)[0] == 0.5
+    return ops.function("floor", ops.divide(a, b)) if exact else None
+
+
+def _float_remainder(a: Expr, b: Expr) -> Expr | None:
+    return None if (quotient := _float_quotient(a, b)) is None else a - quotient * b
+
+
+def _sign_bit(a: Expr) -> Expr:
+    return ops.reinterpret(a, Type("uint", a.type.bits)) >> a.type.bits - 1
+
+
+def _same(a: Expr) -> Expr:
+    return a
+
+
+Meanings = dict[str, Callable[..., Expr | None]]
+COMPARISONS: dict[str, Callable[..., Expr]] = {
+    "less": ops.lt,
+    "less_equal": ops.le,
+    "greater": ops.gt,
+    "greater_equal": ops.ge,
+    "equal": ops.eq,
+    "not_equal": ops.ne,
+}
+_ANY_KIND: Meanings = {
+    **COMPARISONS,
+    "add": ops.add,
+    "subtract": ops.sub,
+    "multiply": ops.mul,
+    "negative": ops.neg,
+    "positive": _same,
+    "conjugate": _same,
+    "square": lambda a: a * a,
+    "power": _power,
+    "absolute": ops.absolute,
+    "sign": _sign,
+    "minimum": ops.minimum,
+    "maximum": ops.maximum,
+    "fmin": lambda a, b: _unless_nan(a, _unless_nan(b, ops.minimum(a, b), a), b),
+    "fmax": lambda a, b: _unless_nan(a, _unless_nan(b, ops.maximum(a, b), a), b),
+    "logical_and": lambda a, b: truth(a) & truth(b),
+    "logical_or": lambda a, b: truth(a) | truth(b),
+    "logical_xor": lambda a, b: truth(a) ^ truth(b),
+    "logical_not": lambda a: ops.not_(truth(a)),
+    "isnan": lambda a: ops.ne(a, a),
+}
+_INTEGERS: Meanings = {
+    "floor_divide": ops.floordiv,
+    "remainder": ops.mod,
+    "fmod": _fmod,
+    "bitwise_and": ops.and_,
+    "bitwise_or": ops.or_,
+    "bitwise_xor": ops.xor,
+    "bitwise_count": lambda a: ops.linear(((ops.absolute(a) >> n) & 1, 1) for n in range(a.type.bits)),
+    "isinf": lambda a: ops.FALSE,
+    "isfinite": lambda a: ops.TRUE,
+    **dict.fromkeys(("floor", "ceil", "trunc"), _same),
+}
+_SIZED: Meanings = {"left_shift": _shift_left, "right_shift": _shift_right}
+_FLOATS: Meanings = {
+    **{name: functools.partial(ops.function, name) for name in ops.FLOAT_FUNCTIONS if hasattr(np, name)},
+    "divide": ops.divide,
+    "reciprocal": lambda a: ops.divide(1, a),
+    "floor_divide": _float_quotient,
+    "remainder": _float_remainder,
+    "fabs": ops.absolute,
+    "hypot": _hypot,
+    "signbit": _sign_bit,
+    "copysign": lambda a, b: ops.select(_sign_bit(b), -ops.absolute(a), ops.absolute(a)),
+    "isinf": lambda a: ops.eq(ops.absolute(a), ops.const(math.inf, a.format)),
+    "isfinite": lambda a: ops.lt(ops.absolute(a), ops.const(math.inf, a.format)),
+}
+WITH_HARDWARE = sorted({*_ANY_KIND, *_INTEGERS, *_SIZED, *_FLOATS, "invert"})
+
+
+def compute(name: str, dtype: np.dtype, operands: Sequence[Expr]) -> Expr | None:
+    """The ufunc on operands of `dtype`, or None where it has no hardware."""
+    if name == "invert":
+        return (-1 if dtype.kind == "i" else Type.of(dtype).hi) - operands[0] if dtype.kind != "b" else operands[0] ^ 1
+    if name in _SIZED:
+        return _SIZED[name](8 * dtype.itemsize, *operands)
+    if name == "add" and dtype.kind == "b":
+        name = "logical_or"
+    meaning = (_FLOATS if dtype.kind == "f" else _INTEGERS).get(name) or _ANY_KIND.get(name)
+    return meaning(*operands) if meaning else None

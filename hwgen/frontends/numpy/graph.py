@@ -1,0 +1,105 @@
+"""The Program under construction.
+
+A front end that has no Python function to trace says where it is by setting `place`:
+
+    with Graph() as graph:
+        graph.place = Source("blur.trace", 3), "a1"
+        image = new_input("a0", (480, 640), np.float32)
+        doubled = strided(image, start=641, shape=(478, 638), strides=(640, 1)) * 2
+        program = graph.finish("blur", {"out": doubled})
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from hwgen.errors import HwgenError, Source, warn
+from hwgen.frontends.numpy.places import current_place
+from hwgen.ir import ops
+from hwgen.ir.expr import Expr, Load, Var
+from hwgen.ir.program import Names, Port, Program, Stage
+from hwgen.ir.traverse import find, rewrite
+from hwgen.ir.types import Array, Table, Type
+
+if TYPE_CHECKING:
+    from hwgen.frontends.numpy.traced import Traced
+
+MAX_STAGES = 20_000
+_ACTIVE: ContextVar[Graph] = ContextVar("graph")
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.inputs: list[Port] = []
+        self.stages: dict[Array, Stage] = {}
+        self.notes: list[str] = []
+        self.place: tuple[Source | None, str] | None = None  # a source and a name for new stages
+        self._warned: set[Source | None] = set()
+
+    def __enter__(self) -> Graph:
+        self._token = _ACTIVE.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _ACTIVE.reset(self._token)
+
+    @staticmethod
+    def active() -> Graph:
+        if (graph := _ACTIVE.get(None)) is None:
+            raise HwgenError("an array from an earlier build is still in use", "Do not keep arrays between calls.")
+        return graph
+
+    def here(self) -> tuple[Source | None, str]:
+        return self.place or current_place()
+
+    def add(self, axes: Sequence[Var], value: Expr) -> Array:
+        """A new stage. Its name is made distinct at the end, when it is known which stages remain."""
+        if len(self.stages) >= MAX_STAGES:
+            raise HwgenError(
+                f"the function does more than {MAX_STAGES:,} array operations, and each becomes hardware",
+                "Replace loops over pixels or rows with operations on whole arrays, such as sliding_window_view.",
+            )
+        source, name = self.here()
+        stage = Stage.define(f"{name}#{len(self.stages)}", axes, value, source)
+        self.stages[stage.array] = stage
+        return stage.array
+
+    def load(self, array: Array, indices: Sequence[Expr]) -> Expr:
+        """What needs no data is written out, so that it can guard loads and serve as an index."""
+        stage = self.stages.get(array)
+        return stage.at(indices) if stage and stage.value.is_index else ops.load(array, indices)
+
+    def warn(self, cause: str, remedy: str) -> None:
+        """Once for each line of a Python function."""
+        if self.place is None and (source := self.here()[0]) not in self._warned:
+            self._warned.add(source)
+            warn(cause, remedy, source)
+
+    def finish(self, name: str, outputs: Mapping[str, Traced]) -> Program:
+        ports = tuple(Port.of(port, value.stored(), Type.of(value.dtype)) for port, value in outputs.items())
+        program = Program(name, tuple(self.inputs), (), ports).with_stages(list(self.stages.values()))
+        return replace(_with_final_names(program), notes=tuple(self.notes))
+
+
+def redirect(expr: Expr, arrays: Mapping[Array, Array]) -> Expr:
+    """The expression, loading from other arrays."""
+
+    def moved(part: Expr) -> Expr:
+        return ops.load(arrays[part.array], part.indices) if isinstance(part, Load) and part.array in arrays else part
+
+    return rewrite(expr, moved)
+
+
+def _with_final_names(program: Program) -> Program:
+    """The last stage that a variable names takes the bare name; the steps towards it are numbered."""
+    names = Names([port.array.name for port in program.inputs])
+    loads = find(Load, [stage.value for stage in program.stages])
+    tables = dict.fromkeys(load.array for load in loads if isinstance(load.array, Table))
+    old = [*(stage.array for stage in reversed(program.stages)), *tables]
+    new = {array: replace(array, name=names(array.name.partition("#")[0])) for array in old}
+    stages = [replace(stage, array=new[stage.array], value=redirect(stage.value, new)) for stage in program.stages]
+    outputs = tuple(replace(port, array=new.get(port.array, port.array)) for port in program.outputs)
+    return replace(program, outputs=outputs).with_stages(stages)

@@ -1,0 +1,68 @@
+"""Find the user's own line, and the variable that it assigns."""
+
+import ast
+import functools
+import linecache
+import site
+import sys
+import sysconfig
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+from types import FrameType
+
+from hwgen.errors import Source
+
+_LIBRARIES = (Path(__file__).parents[2], Path(sysconfig.get_path("stdlib")), *map(Path, site.getsitepackages()))
+
+
+@functools.cache
+def is_users(file: str) -> bool:
+    return not file.startswith("<frozen") and not any(Path(file).is_relative_to(folder) for folder in _LIBRARIES)
+
+
+def _first_of_users(frames: Iterable[tuple[FrameType, int]]) -> tuple[Source | None, str]:
+    for frame, line in frames:
+        if is_users(frame.f_code.co_filename):
+            return Source(frame.f_code.co_filename, line), frame.f_code.co_name
+    return None, "value"
+
+
+def current_place() -> tuple[Source | None, str]:
+    """The line that is running, and a name for what it computes: its variable's, or else its function's."""
+    source, function = _first_of_users(traceback.walk_stack(sys._getframe()))
+    assigned = _assignments("".join(linecache.getlines(source.file))).get(source.line) if source else None
+    return source, (assigned or function).strip("_<>") or "value"
+
+
+def place_of(error: BaseException) -> Source | None:
+    return _first_of_users(reversed(list(traceback.walk_tb(error.__traceback__))))[0]
+
+
+@functools.lru_cache(maxsize=16)
+def _assignments(text: str) -> dict[int, str]:
+    try:
+        tree = ast.parse(text)
+    except SyntaxError:  # a notebook's cell, or a file that has changed since it was imported
+        return {}
+    names = {}
+    for statement in ast.walk(tree):
+        if isinstance(statement, ast.Assign | ast.AugAssign | ast.AnnAssign):
+            target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
+            pairs: Iterable[tuple[ast.expr, ast.expr | ast.stmt]] = [(target, statement)]
+            if isinstance(target, ast.Tuple) and isinstance(statement.value, ast.Tuple):
+                pairs = zip(target.elts, statement.value.elts, strict=False)
+            on_line: dict[int, list[str]] = {}
+            for part, value in pairs:
+                for line in range(value.lineno, (value.end_lineno or value.lineno) + 1):
+                    on_line.setdefault(line, []).extend(_variables(part))
+            names.update({line: "_".join(found) for line, found in on_line.items()})
+    return names
+
+
+def _variables(target: ast.expr) -> list[str]:
+    if isinstance(target, ast.Tuple | ast.List):
+        return [name for part in target.elts for name in _variables(part)]
+    if isinstance(target, ast.Subscript | ast.Starred):
+        return _variables(target.value)
+    return [target.id] if isinstance(target, ast.Name) else [target.attr] if isinstance(target, ast.Attribute) else []

@@ -1,0 +1,310 @@
+"""The array that stands in for NumPy's while a function is traced.
+
+It is a view of a base, as in NumPy. Each base has real memory, so NumPy itself works out the shapes, strides and
+aliasing of views. While a base is *known*, that memory holds its values and real NumPy computes with them. Once it
+depends on an input, its values are a stage's and the memory is never touched.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import DTypeLike
+
+from hwgen.errors import HwgenError
+from hwgen.frontends.numpy import layout, refusals
+from hwgen.frontends.numpy.graph import Graph
+from hwgen.ir import tables
+from hwgen.ir.expr import Expr, Var
+from hwgen.ir.program import Port, Program, axes_for
+from hwgen.ir.traverse import substitute
+from hwgen.ir.types import Array, Type
+
+MAX_ELEMENTS = 1 << 32
+Axes = tuple[Var, ...]
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+HANDLERS: dict[str, Callable[..., Any]] = {}  # by the name of the call
+
+
+@dataclass(eq=False)
+class Base:
+    memory: np.ndarray  # C-contiguous
+    dtype: np.dtype
+    array: Array | None = None  # None while it is known
+    name: str | None = None  # of a known array that outlives the call, such as a module's table
+
+
+class Traced(NDArrayOperatorsMixin):
+    def __init__(self, storage: Base, view: np.ndarray):
+        self.storage, self.window = storage, view
+
+    @property
+    def known(self) -> bool:
+        return self.storage.array is None or not self.window.size
+
+    def at(self, indices: Sequence[Expr]) -> Expr:
+        """One element, as it is now. The indices broadcast as NumPy's shapes do."""
+        graph, base, indices = Graph.active(), self.storage, indices[len(indices) - self.window.ndim :]
+        if base.array is None:
+            return tables.lookup(base.name or f"{graph.here()[1]}_table", self.window, indices)
+        # The map is simplified for indices in bounds, which those under a guard need not be.
+        axes = axes_for(self.window.shape)
+        given = dict(zip(axes, indices, strict=True))
+        return graph.load(base.array, [substitute(n, given) for n in layout.to_base(self.window, base.memory, axes)])
+
+    def stored(self) -> Array:
+        """An input or a stage that holds just these values."""
+        base = self.storage
+        if base.array and (self.shape, self.window.strides) == (base.memory.shape, base.memory.strides):
+            return base.array
+        axes = axes_for(self.shape)
+        return Graph.active().add(axes, self.at(axes))
+
+    def real(self, use: str = "a real NumPy array") -> np.ndarray:
+        if not self.known:
+            raise refusals.needs_values(use, self.describe())
+        return self.window if self.window.size else np.empty(self.window.shape, self.dtype)
+
+    def describe(self) -> str:
+        return f"a {' x '.join(map(str, self.shape))} array" if self.shape else "a value"
+
+    def _hwgen_apply_(self, program: Program) -> Any:
+        return HANDLERS["splice"](program, self)
+
+    # What follows is ndarray's own interface.
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """Passes the user's `isinstance(image, np.ndarray)`."""
+        return np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.window.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.storage.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return tuple(stride // self.window.itemsize * self.itemsize for stride in self.window.strides)
+
+    @property
+    def T(self) -> Traced:
+        return call(np.transpose, self)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"'numpy.ndarray' object has no attribute '{name}'")
+        if callable(method := getattr(np.ndarray, name)):
+            return functools.partial(call, method, self)
+        return getattr(self.real(f"'.{name}'"), name)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return call(ufunc if method == "__call__" else getattr(ufunc, method), *inputs, **options)
+
+    def __array_function__(self, function: Callable, types: Any, args: Any, options: Any) -> Any:
+        return call(function, *args, **options)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.real(), dtype, copy=copy)
+
+    def __getitem__(self, key: Any) -> Any:
+        return call(operator.getitem, self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        call(operator.setitem, self, key, value)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len() of unsized object")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[n] for n in range(len(self)))
+
+    def __bool__(self) -> bool:
+        return bool(self.real("a condition"))
+
+    def __index__(self) -> int:
+        return operator.index(self.real("a size, a slice or a loop count"))
+
+    def __int__(self) -> int:
+        return int(self.real("a Python number"))
+
+    def __float__(self) -> float:
+        return float(self.real("a Python number"))
+
+    def __round__(self, digits: int | None = None) -> Traced:
+        return call(np.round, self).astype(np.int64) if digits is None else call(np.round, self, digits)
+
+    def __copy__(self, _: object = None) -> Traced:
+        return self.copy()
+
+    __deepcopy__ = __copy__
+
+    def __repr__(self) -> str:
+        return repr(self.real()) if self.known else f"<{self.describe()} of {self.dtype}, known at run time>"
+
+    def __format__(self, spec: str) -> str:
+        return format(self.real(), spec) if self.known else repr(self)
+
+
+def _in_place(name: str) -> Callable[[Traced, Any], Any]:
+    """A reduction's result is a NumPy scalar, which `+=` replaces and does not change."""
+    update, replace = getattr(NDArrayOperatorsMixin, f"__i{name}__"), getattr(NDArrayOperatorsMixin, f"__{name}__")
+    return lambda self, other: (update if self.storage.memory.ndim else replace)(self, other)
+
+
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift", "and", "or", "xor"):
+    setattr(Traced, f"__i{_name}__", _in_place(_name))
+
+
+# Making arrays
+
+
+def holding(array: Array, dtype: DTypeLike) -> Traced:
+    """A new base whose values are those of an input or a stage."""
+    if np.dtype(dtype).kind not in "biuf" or np.dtype(dtype).itemsize > 8:
+        raise HwgenError(f"{np.dtype(dtype)} has no hardware", "Use booleans, integers, or floats of up to 64 bits.")
+    if array.size > MAX_ELEMENTS:
+        raise HwgenError(
+            f"an array of shape {array.shape} has more than {MAX_ELEMENTS:,} elements",
+            "Check the shapes. np.einsum sums a product without forming it.",
+        )
+    memory = np.empty(array.shape, np.uint8)
+    return Traced(Base(memory, np.dtype(dtype), array), memory)
+
+
+def new_input(name: str, shape: Sequence[int], dtype: DTypeLike, bits: int | None = None) -> Traced:
+    full = Type.of(dtype)
+    array = Array.of(name, tuple(shape), Type(full.kind, bits or full.bits))
+    Graph.active().inputs.append(Port.of(name, array))
+    return holding(array, dtype)
+
+
+def define(shape: Sequence[int], dtype: DTypeLike, element: Callable[[Axes], Expr]) -> Traced:
+    """A new array, given its element at any indices."""
+    if not math.prod(shape):
+        return constant(np.empty(shape, dtype))
+    axes = axes_for(shape)
+    return holding(Graph.active().add(axes, element(axes)), dtype)
+
+
+def constant(data: np.ndarray, name: str | None = None) -> Traced:
+    memory = np.asarray(data, order="C")
+    return Traced(Base(memory, memory.dtype, name=name), memory)
+
+
+def lift(value: Any) -> Traced:
+    """`np.asarray` for anything that may hold traced arrays."""
+    if isinstance(value, Traced):
+        return value
+    if not all(part.known for part in traced_in(value)):
+        return call(np.stack, [lift(part) for part in value])
+    if (data := np.asarray(value)).dtype.kind not in "biuf":
+        raise HwgenError(f"{value!r:.60} is not an array of real numbers", "Use booleans, integers or floats.")
+    return constant(data)
+
+
+# Dispatch
+
+
+def handles(*names: str) -> Callable[[Handler], Handler]:
+    """Register what calls become. A bare name is NumPy's function; '.name' is an array's method."""
+
+    def register(handler: Handler) -> Handler:
+        HANDLERS.update(dict.fromkeys(names, handler))
+        return handler
+
+    return register
+
+
+def name_of(function: Any) -> str:
+    name, owner = getattr(function, "__name__", type(function).__name__), getattr(function, "__self__", None)
+    if isinstance(owner, np.ufunc):
+        return f"{name_of(owner)}.{name}"
+    if getattr(function, "__objclass__", None) is np.ndarray:
+        return f".{name}"
+    module = getattr(function, "__module__", None) or ("numpy" if isinstance(function, np.ufunc) else "")
+    parts = [part for part in module.split(".") if part and not part.startswith("_")]
+    return name if parts in (["numpy"], ["numpy", "lib", "stride_tricks"]) else ".".join([*parts, name])
+
+
+def traced_in(value: Any) -> Iterator[Traced]:
+    if isinstance(value, Traced):
+        yield value
+    elif isinstance(value, list | tuple):
+        for part in value:
+            yield from traced_in(part)
+
+
+def mapped(change: Callable[[Any], Any], value: Any) -> Any:
+    """Change what is inside lists and tuples, or else the value itself."""
+    if not isinstance(value, list | tuple):
+        return change(value)
+    parts = [mapped(change, part) for part in value]
+    if all(new is old for new, old in zip(parts, value, strict=True)):
+        return value
+    return value._make(parts) if hasattr(value, "_make") else type(value)(parts)
+
+
+def call(function: Callable, /, *args: Any, **options: Any) -> Any:
+    """Call a library's function: for real where every array is known, and otherwise by its handler."""
+    arrays = list(traced_in([args, list(options.values())]))
+    if all(array.known for array in arrays):
+        return _call_for_real(function, args, options, arrays)
+    name = name_of(function)
+    if any(type(array) is not Traced for array in arrays):
+        return HANDLERS["selection"](name, function, args, options)
+    if (handler := HANDLERS.get(name)) is None:
+        raise refusals.unsupported(name, list(HANDLERS))
+    try:
+        _signature(handler).bind(*args, **options)
+    except TypeError as error:
+        _refuse_arguments(name, handler, error)
+    return handler(*args, **options)
+
+
+_signature = functools.cache(inspect.signature)
+
+
+def _refuse_arguments(name: str, handler: Callable, error: TypeError) -> NoReturn:
+    accepted = ", ".join(_signature(handler).parameters)
+    raise HwgenError(f"{refusals.spelled(name)}: {error}", f"On run-time arrays it takes: {accepted}.") from None
+
+
+def _call_for_real(function: Callable, args: Any, options: dict[str, Any], arrays: list[Traced]) -> Any:
+    def unwrap(value: Any) -> Any:
+        return value.real() if isinstance(value, Traced) else value
+
+    def wrap(value: Any) -> Any:
+        if type(value) is not np.ndarray or value.dtype.kind not in "biuf":
+            return value
+        for array in arrays:
+            if value.dtype == array.dtype and np.may_share_memory(value, array.storage.memory):
+                return Traced(array.storage, value)
+        return constant(value)
+
+    return mapped(wrap, function(*mapped(unwrap, args), **{key: mapped(unwrap, v) for key, v in options.items()}))
