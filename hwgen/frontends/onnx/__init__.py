@@ -1,0 +1,19 @@
+"""ONNX models: float, QDQ and QLinear."""
+
+import importlib.util
+from pathlib import Path
+
+from hwgen.errors import HwgenError, Source
+from hwgen.ir.program import Program
+from hwgen.nn.compile import compile_network
+from hwgen.options import Options
+
+
+def read(path: Path, options: Options) -> Program:
+    if importlib.util.find_spec("onnx") is None:
+        remedy = 'In a clone of hwgen, run: pip install ".[onnx]"'
+        raise HwgenError("reading ONNX models needs the onnx package", remedy, Source(str(path)))
+    from hwgen.frontends.onnx.graph import read_network
+
+    network = read_network(path, options.defines)
+    return compile_network(network, options)

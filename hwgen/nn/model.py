@@ -1,0 +1,50 @@
+"""A trained network as a function, to call on arrays or from inside a NumPy design."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hwgen.errors import HwgenError, Source
+from hwgen.frames import as_batch
+from hwgen.frontends import detect
+from hwgen.ir import evaluate
+from hwgen.ir.program import Program
+from hwgen.options import Options
+
+File = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Model:
+    """Takes and gives stored integers. For its input, real = scale * (stored - zero_point)."""
+
+    program: Program
+    scale: float
+    zero_point: int
+
+    def __call__(self, stored: Any) -> Any:
+        """The output for one frame, or for a batch of real arrays along a new first axis."""
+        if hasattr(stored, "_hwgen_apply_"):
+            return stored._hwgen_apply_(self.program)
+        (port,), (output,), array = self.program.inputs, self.program.outputs, np.asarray(stored)
+        if array.dtype.kind == "f":
+            remedy = "Give it np.rint(real / model.scale) + model.zero_point, as integers."
+            raise HwgenError(f"the model '{self.program.name}' takes {port.type}, not {array.dtype}", remedy)
+        frames = as_batch(array, port, "the array")
+        results = [evaluate.run(self.program, {port.name: frame})[output.name] for frame in frames]
+        return np.stack(results) if len(results) > 1 or array.ndim > len(port.array.shape) else results[0]
+
+
+def load_model(path: File, *, weights: File | None = None, calibrate: File | None = None) -> Model:
+    """Read and quantise an ONNX or HPVM network that has one input and one output."""
+    options = Options(weights=os.fspath(weights or "") or None, calibrate=os.fspath(calibrate or "") or None)
+    program, source = detect.read(Path(path), options), Source(os.fspath(path))
+    if len(program.inputs) != 1 or len(program.outputs) != 1:
+        counts = f"{len(program.inputs)} and {len(program.outputs)}"
+        raise HwgenError(f"load_model needs one input and one output, and this has {counts}", source=source)
+    if (scale := program.inputs[0].scale) is None:
+        raise HwgenError("this is not a trained network", "load_model reads ONNX and HPVM files.", source)
+    return Model(program, scale, program.inputs[0].zero_point)
