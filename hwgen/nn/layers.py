@@ -99,7 +99,8 @@ class Window:
             x = np.pad(x, [*whole, *beyond], constant_values=fill if overhang is None else overhang)
         for tap in itertools.product(*map(range, self.size)):
             steps = zip(tap, self.dilations, self.strides, places, strict=True)
-            yield x[(..., *(slice(t * d, t * d + (n - 1) * s + 1, s) for t, d, s, n in steps))]
+            cuts = [slice(t * d, t * d + (n - 1) * s + 1, s) for t, d, s, n in steps]
+            yield x[tuple([slice(None)] * len(whole) + cuts)]
 
 
 @dataclass(eq=False)
@@ -356,7 +357,7 @@ class Take(View):
         return tuple(map(len, self.positions))
 
     def forward(self, *values: np.ndarray) -> np.ndarray:
-        return values[0][(slice(None), *np.ix_(*self.positions))]
+        return values[0][np.ix_(np.arange(len(values[0])), *self.positions)]
 
 
 @dataclass(eq=False)
