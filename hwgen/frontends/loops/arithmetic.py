@@ -1,0 +1,64 @@
+"""Typed values, and the operators that C, Halide and TVM spell alike."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from hwgen.ir import ops
+from hwgen.ir.expr import Const, Expr
+from hwgen.ir.types import BOOL, Type
+
+INT32 = Type("int", 32)
+
+
+@dataclass(frozen=True)
+class Typed:
+    expr: Expr
+    type: Type
+
+    def to(self, type: Type) -> "Typed":
+        return Typed(self.truth if type is BOOL else ops.cast(self.expr, type), type)
+
+    @property
+    def truth(self) -> Expr:
+        return self.expr if self.expr.is_bool else ops.ne(self.expr, 0)
+
+
+def truncated_quotient(a: Expr, b: Expr) -> Expr:
+    """C's division, which rounds towards zero."""
+    if b.lo >= 0 and (a.lo >= 0 or isinstance(b, Const)):
+        return (a + ops.select(ops.lt(a, 0), b - 1, 0)) // b
+    size = ops.absolute(a) // ops.absolute(b)
+    return ops.select(ops.lt(a, 0) ^ ops.lt(b, 0), -size, size)
+
+
+def truncated_remainder(a: Expr, b: Expr) -> Expr:
+    size = ops.absolute(a) % ops.absolute(b)
+    return ops.select(ops.lt(a, 0), -size, size)
+
+
+COMPARISONS: dict[str, Callable[[Expr, Expr], Expr]] = {
+    "<": ops.lt, "<=": ops.le, ">": ops.gt, ">=": ops.ge, "==": ops.eq, "!=": ops.ne,
+}  # fmt: skip
+OPERATORS: dict[str, Callable[[Expr, Expr], Expr]] = {
+    "+": ops.add, "-": ops.sub, "*": ops.mul, "&": ops.and_, "|": ops.or_, "^": ops.xor,
+    "min": ops.minimum, "max": ops.maximum,
+    "floordiv": ops.floordiv, "floormod": ops.mod, "truncdiv": truncated_quotient, "truncmod": truncated_remainder,
+}  # fmt: skip
+
+
+def combine(symbol: str, a: Typed, b: Typed, type: Type) -> Typed:
+    """An operator on operands that are first converted to `type`. An integer result wraps to it."""
+    if symbol in ("&&", "||"):
+        return Typed(a.truth & b.truth if symbol == "&&" else a.truth | b.truth, BOOL)
+    left = a.to(type).expr
+    if symbol in ("<<", ">>"):
+        shift = ops.shl if symbol == "<<" else ops.shr
+        return Typed(ops.cast(shift(left, ops.minimum(b.expr, type.bits)), type), type)
+    if symbol in COMPARISONS:
+        return Typed(COMPARISONS[symbol](left, b.to(type).expr), BOOL)
+    result = OPERATORS[symbol](left, b.to(type).expr)
+    return Typed(ops.cast(result, type), type)
+
+
+def choose(condition: Typed, a: Typed, b: Typed, type: Type) -> Typed:
+    return Typed(ops.select(condition.truth, a.to(type).expr, b.to(type).expr), type)

@@ -1,0 +1,56 @@
+"""Simplify indices with what the guards around them say.
+
+(16 * y + x - 1) // 16   is y       where 1 <= x < 17, so a flat index comes apart into its axes
+2 * (x // 2)             is x - 1   where x is odd, so a pair of statements is one stencil again
+"""
+
+import math
+
+from hwgen.frontends.loops import polyhedra
+from hwgen.ir import ops
+from hwgen.ir.expr import Const, Expr, Load, Sum
+from hwgen.ir.traverse import guards, rebuilt, rewrite, transform
+
+
+def simplify_loads(value: Expr, context: Expr) -> Expr:
+    guard = guards([value])
+
+    def build(expr: Expr, children: list[Expr]) -> Expr:
+        if isinstance(expr, Load) and (known := context & guard[expr]) is not ops.TRUE:
+            children = [rewrite(index, lambda part: _simplified(part, known)) for index in children]
+        return rebuilt(expr, children)
+
+    return transform([value], build)[value]
+
+
+def _division(expr: Expr, *names: str) -> tuple[Expr, int] | None:
+    if expr.is_index and ops.is_op(expr, *names) and isinstance(divisor := expr.operands[1], Const):
+        return expr.operands[0], divisor.value
+    return None
+
+
+def _simplified(expr: Expr, known: Expr) -> Expr:
+    if isinstance(expr, Sum):
+        return ops.linear(((_multiple(term, factor, known), 1) for term, factor in expr.terms), expr.constant)
+    if not (division := _division(expr, "floordiv", "mod")):
+        return expr
+    dividend, divisor = division
+    terms, _ = ops.terms_of(dividend)
+    for unit in sorted({divisor, *(math.gcd(factor, divisor) for _, factor in terms)} - {1}, reverse=True):
+        high = ops.linear((term, factor // unit) for term, factor in terms if factor % unit == 0)
+        least, greatest = polyhedra.span(dividend - high * unit, known)
+        if least // unit == greatest // unit:
+            high += least // unit
+            if ops.is_op(expr, "floordiv"):
+                return high // (divisor // unit)
+            return high % (divisor // unit) * unit + (dividend - high * unit)
+    return expr
+
+
+def _multiple(term: Expr, factor: int, known: Expr) -> Expr:
+    if (division := _division(term, "floordiv")) and factor % division[1] == 0:
+        dividend, divisor = division
+        least, greatest = polyhedra.span(dividend % divisor, known)
+        if least == greatest:
+            return (dividend - least) * (factor // divisor)
+    return term * factor

@@ -1,0 +1,294 @@
+"""Questions about integer sets, asked and answered in expressions. No other module knows isl.
+
+A set is a condition on variables. A part of it that is not quasi-affine (data, a table, a product) counts as
+an unknown that may take any value in its range.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import islpy
+
+from hwgen.errors import HwgenError, Source
+from hwgen.ir import ops
+from hwgen.ir.expr import Const, Expr, Op, Sum, Var
+from hwgen.ir.traverse import walk
+
+MAX_OPERATIONS = 20_000_000  # isl's own count, for one statement
+_MAX_PIECES = 512
+
+isl: Any = islpy  # its stubs leave out the conversions that its methods make
+_CONTEXT = isl.Context()
+_SET, _PARAMETER = isl.dim_type.set, isl.dim_type.param
+
+
+class _TooIntricate(Exception):
+    pass
+
+
+@contextmanager
+def bounded_effort(source: Source) -> Iterator[None]:
+    """Integer programming can take exponential time, so give up after a fixed amount of work."""
+    _CONTEXT.reset_operations()
+    _CONTEXT.set_max_operations(MAX_OPERATIONS)
+    try:
+        yield
+    except (isl.Error, _TooIntricate) as error:
+        raise HwgenError(
+            "the indices here are too intricate to analyse", "Use fewer divisions, remainders and choices.", source
+        ) from error
+    finally:
+        _CONTEXT.set_max_operations(0)
+
+
+def _is_affine_step(expr: Expr) -> bool:
+    if expr.format or any(child.format for child in expr.children):
+        return False
+    if not isinstance(expr, Op):
+        return isinstance(expr, Const | Var | Sum)
+    if expr.name in ("floordiv", "mod"):
+        return isinstance(expr.operands[1], Const)
+    if expr.name in ("and_", "or_", "xor"):
+        return all(operand.is_bool for operand in expr.operands)
+    return expr.name in ("lt", "eq", "select", "minimum", "maximum", "absolute", "cast")
+
+
+def is_affine(*exprs: Expr) -> bool:
+    """Whether only sums, comparisons, choices and divisions by constants are used."""
+    return all(map(_is_affine_step, walk(exprs)))
+
+
+def _value(number: int) -> Any:
+    return isl.Val(str(number), _CONTEXT)
+
+
+class _Space:
+    """Expressions in isl's terms, over the `first` variables and then whatever else they need."""
+
+    def __init__(self, exprs: Sequence[Expr], first: Sequence[Var] = ()):
+        order = walk(exprs, _is_affine_step)
+        unknowns = [expr for expr in order if isinstance(expr, Var) or not _is_affine_step(expr)]
+        self.dimensions: list[Expr] = list(dict.fromkeys([*first, *unknowns]))
+        names = [f"v{n}" for n in range(len(self.dimensions))]
+        limits = " and ".join(f"{v.lo} <= {name} <= {v.hi}" for name, v in zip(names, self.dimensions, strict=True))
+        self.box = isl.Set(f"{{ [{', '.join(names)}] : {limits} }}", _CONTEXT)
+        self._local = isl.LocalSpace.from_space(self.box.get_space())
+        self._made: dict[Expr, Any] = {
+            unknown: isl.PwAff.var_on_domain(self._local, _SET, n) for n, unknown in enumerate(self.dimensions)
+        }
+        for expr in order:
+            if expr not in self._made:
+                made = self._made[expr] = self._convert(expr)
+                if (made.n_basic_set() if isinstance(made, isl.Set) else made.n_piece()) > _MAX_PIECES:
+                    raise _TooIntricate
+
+    def where(self, condition: Expr) -> Any:
+        made = self._made[condition]
+        return (made if isinstance(made, isl.Set) else made.non_zero_set()).intersect(self.box)
+
+    def function(self, expr: Expr) -> Any:
+        made = self._made[expr]
+        return made.indicator_function() if isinstance(made, isl.Set) else made
+
+    def mapping(self, exprs: Sequence[Expr], domain: Any) -> Any:
+        maps = (isl.Map.from_pw_aff(self.function(expr)) for expr in exprs)
+        return reduce(isl.Map.flat_range_product, maps, isl.Map.from_domain(domain))
+
+    def _constant(self, number: int) -> Any:
+        return isl.PwAff.from_aff(isl.Aff.val_on_domain(self._local, _value(number)))
+
+    def _convert(self, expr: Expr) -> Any:
+        if isinstance(expr, Const):
+            return self._constant(expr.value)
+        if isinstance(expr, Sum):
+            terms = (self.function(term).scale_val(_value(factor)) for term, factor in expr.terms)
+            return reduce(isl.PwAff.add, terms, self._constant(expr.constant))
+        assert isinstance(expr, Op)
+        if expr.name in ("and_", "or_", "xor"):
+            a, b = map(self.where, expr.operands)
+            both = a.intersect(b)
+            return (both if expr.name == "and_" else a.union(b) if expr.name == "or_" else a.union(b) - both).coalesce()
+        a, *rest = map(self.function, expr.operands)
+        match expr.name:
+            case "floordiv":
+                return a.scale_down_val(_value(expr.operands[1].lo)).floor()
+            case "mod":
+                return a.mod_val(_value(expr.operands[1].lo))
+            case "cast":
+                lowest = self._constant(expr.lo)
+                return a.sub(lowest).mod_val(_value(1 << expr.type.bits)).add(lowest)
+            case "absolute":
+                return a.max(a.neg())
+        method = {"lt": "lt_set", "eq": "eq_set", "select": "cond", "minimum": "min", "maximum": "max"}[expr.name]
+        return getattr(a, method)(*rest)
+
+
+def example(condition: Expr) -> dict[Var, int] | None:
+    """Values of the variables for which the condition holds, if there are any."""
+    if isinstance(condition, Const):
+        return {} if condition.value else None
+    space = _Space([condition])
+    points = space.where(condition)
+    if points.is_empty():
+        return None
+    point = points.sample_point()
+    variables = [(n, unknown) for n, unknown in enumerate(space.dimensions) if isinstance(unknown, Var)]
+    return {variable: point.get_coordinate_val(_SET, n).to_python() for n, variable in variables}
+
+
+def possible(condition: Expr) -> bool:
+    return example(condition) is not None
+
+
+def span(expr: Expr, condition: Expr = ops.TRUE) -> tuple[int, int]:
+    """The least and the greatest value where the condition holds. Where it never does, any two values."""
+    if condition is ops.TRUE and all(isinstance(term, Var) for term, _ in ops.terms_of(expr)[0]):
+        return expr.lo, expr.hi
+    space = _Space([expr, condition])
+    values = space.mapping([expr], space.where(condition)).range()
+    if values.is_empty():
+        return expr.lo, expr.hi
+    return values.dim_min_val(0).to_python(), values.dim_max_val(0).to_python()
+
+
+# From isl back to expressions
+
+_OPERATIONS: dict[str, Callable[..., Expr]] = {
+    **dict.fromkeys(("and_", "and_then"), ops.and_),
+    **dict.fromkeys(("or_", "or_else"), ops.or_),
+    **dict.fromkeys(("div", "fdiv_q", "pdiv_q"), ops.floordiv),
+    **dict.fromkeys(("pdiv_r", "zdiv_r"), ops.mod),
+    **dict.fromkeys(("cond", "select"), ops.select),
+    **{build.__name__: build for build in (ops.add, ops.sub, ops.mul, ops.eq, ops.le, ops.lt, ops.ge, ops.gt)},
+    "minus": operator.neg,
+    "min": lambda *operands: reduce(ops.minimum, operands),
+    "max": lambda *operands: reduce(ops.maximum, operands),
+}
+
+
+def _expression(tree: Any, variables: Sequence[Expr]) -> Expr:
+    if tree.get_type() == isl.ast_expr_type.int:
+        return ops.const(tree.get_val().to_python())
+    if tree.get_type() == isl.ast_expr_type.id:
+        return variables[int(tree.get_id().get_name()[1:])]
+    operands = [_expression(tree.get_op_arg(n), variables) for n in range(tree.get_op_n_arg())]
+    return _OPERATIONS[tree.get_op_type().name](*operands)
+
+
+def _over_parameters(thing: Any, kind: Any) -> Any:
+    """isl writes expressions only in terms of parameters."""
+    count = thing.dim(kind)
+    for n in range(count):
+        thing = thing.set_dim_name(kind, n, f"v{n}")
+    return thing.move_dims(_PARAMETER, 0, kind, 0, count)
+
+
+def _condition(points: Any, context: Any, variables: Sequence[Expr]) -> Expr:
+    if points.is_empty():
+        return ops.FALSE
+    if context.is_subset(points):
+        return ops.TRUE
+    points = points.compute_divs().coalesce().gist(context)
+    if points.n_basic_set() > _MAX_PIECES:
+        raise _TooIntricate
+    build = isl.AstBuild.from_context(_over_parameters(context, _SET).params())
+    pieces = [_over_parameters(isl.Set.from_basic_set(piece), _SET).params() for piece in points.get_basic_sets()]
+    return ops.any_of(_expression(build.expr_from_set(piece), variables) for piece in pieces)
+
+
+# Accesses
+
+
+@dataclass(frozen=True)
+class Access:
+    """The cell that a statement touches at each point of its loops, and when. All of it is quasi-affine."""
+
+    loops: tuple[Var, ...]
+    guard: Expr
+    cell: tuple[Expr, ...]
+    time: tuple[Expr, ...] = ()  # compared lexicographically
+
+    def maps(self) -> tuple[Any, Any]:
+        space = _Space([self.guard, *self.cell, *self.time], self.loops)
+        domain = space.where(self.guard)
+        return space.mapping(self.cell, domain), space.mapping(self.time, domain)
+
+
+def bounding_box(accesses: Sequence[Access]) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The first cell and the shape of the least box that holds every cell."""
+    spans = [[span(index, access.guard) for index in access.cell] for access in accesses]
+    ends = [(min(lo for lo, _ in axis), max(hi for _, hi in axis)) for axis in zip(*spans, strict=True)]
+    return tuple(lo for lo, _ in ends), tuple(hi - lo + 1 for lo, hi in ends)
+
+
+def count_disjoint(accesses: Sequence[Access]) -> int:
+    """How many accesses touch no cell that an earlier one does."""
+    cells = [access.maps()[0].range() for access in accesses]
+    return sum(all(mine.is_disjoint(earlier) for earlier in cells[:n]) for n, mine in enumerate(cells))
+
+
+def hull(conditions: Sequence[Expr], variables: Sequence[Var]) -> Expr:
+    """A convex condition on the variables alone that holds wherever one of these can."""
+    space = _Space(conditions, variables)
+    others = len(variables), len(space.dimensions) - len(variables)
+    shadows = (space.where(condition).project_out(_SET, *others).remove_divs() for condition in conditions)
+    points = isl.Set.from_basic_set(reduce(isl.Set.union, shadows).simple_hull())
+    return _condition(points, _Space([], variables).box, variables)
+
+
+class Flow:
+    """The points of a read that see one statement's values, and the points of that statement that they see."""
+
+    def __init__(self, read: Access, write: Access, relation: Any, everywhere: Any):
+        self._read, self._write, self._relation = read, write, relation
+        self.condition = _condition(relation.domain(), everywhere, read.loops)
+
+    def _composed(self, coordinates: Sequence[Expr]) -> Any:
+        space = _Space(coordinates, self._write.loops)
+        return self._relation.apply_range(space.mapping(coordinates, space.box))
+
+    def agrees(self, coordinates: Sequence[Expr], guess: Sequence[Expr]) -> bool:
+        """Whether expressions of the writer's loops equal these of the reader's."""
+        space = _Space(guess, self._read.loops)
+        return self._composed(coordinates).is_subset(space.mapping(guess, space.box))
+
+    def solve(self, coordinates: Sequence[Expr]) -> list[Expr]:
+        """Expressions of the writer's loops, in terms of the reader's."""
+        relation = _over_parameters(self._composed(coordinates), isl.dim_type.in_).range()
+        build = isl.AstBuild.from_context(relation.params())
+        functions = [relation.dim_max(n).coalesce() for n in range(len(coordinates))]
+        if any(function.n_piece() > _MAX_PIECES // 4 for function in functions):
+            raise _TooIntricate
+        return [_expression(build.expr_from_pw_aff(function), self._read.loops) for function in functions]
+
+
+def last_writes(read: Access, writes: Sequence[Access]) -> tuple[dict[int, Flow], Expr]:
+    """For each write, by its number, the points of the read that see it; and the points that see none."""
+    accesses = {"read": read} | {f"w{n}": write for n, write in enumerate(writes)}
+    depth = max(len(access.time) for access in accesses.values())
+    cells, times = {}, []
+    for name, access in accesses.items():
+        padded = Access(access.loops, access.guard, access.cell, access.time + (ops.ZERO,) * (depth - len(access.time)))
+        cell, time = (isl.UnionMap.from_map(m.set_tuple_name(isl.dim_type.in_, name)) for m in padded.maps())
+        cells[name] = cell
+        times.append(time)
+    problem = isl.UnionAccessInfo.from_sink(cells.pop("read"))
+    problem = problem.set_must_source(reduce(isl.UnionMap.union, cells.values()))
+    found: list[Any] = []
+    problem = problem.set_schedule_map(reduce(isl.UnionMap.union, times))
+    problem.compute_flow().get_must_dependence().foreach_map(found.append)
+    everywhere = unwritten = read.maps()[0].domain()
+    flows = {}
+    for relation in found:
+        if not relation.is_empty():
+            n = int(relation.get_tuple_name(isl.dim_type.in_)[1:])
+            bare = relation.reset_tuple_id(isl.dim_type.in_).reset_tuple_id(isl.dim_type.out).reverse()
+            flows[n] = Flow(read, writes[n], bare, everywhere)
+            unwritten = unwritten.subtract(bare.domain()).coalesce()
+    return dict(sorted(flows.items())), _condition(unwritten, everywhere, read.loops)

@@ -1,0 +1,93 @@
+"""Find the statements that accumulate, and the loops along which nothing else sees them do it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+from hwgen.frontends.loops import polyhedra
+from hwgen.frontends.loops.nest import Read, Statement, operands_of
+from hwgen.ir import ops
+from hwgen.ir.expr import Expr, Var
+from hwgen.ir.traverse import substitute, walk
+from hwgen.ir.types import Type
+
+
+@dataclass(frozen=True)
+class Accumulation:
+    """`cell = wrap(op(cell, term))`."""
+
+    op: str
+    term: Expr
+    type: Type
+    wrap: Expr | None = None  # the operation that wraps an integer sum
+
+    def wrapped(self, total: Expr) -> Expr:
+        return total if self.wrap is None else self.wrap.with_children([total, *self.wrap.children[1:]])
+
+    def combined(self, cell: Expr, term: Expr) -> Expr:
+        return self.wrapped(ops.COMBINE[self.op](cell, term))
+
+    def masked(self, term: Expr, counts: Expr) -> Expr:
+        """The term where it counts, and elsewhere a value that changes nothing."""
+        if self.type.is_float:
+            neutral = {"add": -0.0, "minimum": math.inf, "maximum": -math.inf}[self.op]
+        else:
+            neutral = {"add": 0, "minimum": self.type.hi, "maximum": self.type.lo}[self.op]
+        return ops.select(counts, term, ops.const(neutral, self.type))
+
+
+def as_accumulation(statement: Statement) -> Accumulation | None:
+    cell, value, type = statement.target, statement.value, statement.buffer.type
+    found = None
+    if ops.modulus_of(value):
+        found = Accumulation("add", value.children[0] - cell, type, value)
+    elif ops.is_op(value, "add") and cell in value.operands:
+        found = Accumulation("add", value.operands[value.operands[0] is cell], type)
+    elif ops.is_op(value, "minimum", "maximum") or (ops.is_op(value, "and_", "or_") and cell.is_bool):
+        operands = operands_of(value, value.name)
+        op = "minimum" if value.name in ("minimum", "and_") else "maximum"
+        if cell in operands:
+            found = Accumulation(op, reduce(ops.COMBINE[op], [x for x in operands if x is not cell]), type)
+    return found if found and cell not in walk([found.term]) else None
+
+
+def summed_loops(statement: Statement, others: Sequence[Statement]) -> tuple[Var, ...]:
+    """The innermost loops that return to the same cell while no other statement touches it."""
+    place = others.index(statement)
+    visitors = [
+        (other, access, n < place)
+        for n, other in enumerate(others)
+        if other is not statement and other.shared_loops(statement)
+        for access in dict.fromkeys((other.target, *other.reads))
+        if access.buffer is statement.buffer
+    ]
+    repeating = [loop for loop in statement.loops if loop not in statement.target.free]
+    for count in range(len(repeating)):
+        summed = repeating[len(repeating) - count - 1 :]
+        for other, access, earlier in visitors:
+            inside = summed[0] in other.loops and not (earlier and _starts(other, statement, summed))
+            if inside and _intrudes(other, access, statement, summed):
+                return tuple(summed[1:])
+    return tuple(repeating)
+
+
+def _starts(other: Statement, statement: Statement, summed: Sequence[Var]) -> bool:
+    """Whether `other` only sets the statement's cell at the first step of the summed loops."""
+    if (other.loops, other.target) != (statement.loops, statement.target):
+        return False
+    later = other.guard & ops.any_of(ops.gt(loop, 0) for loop in summed)
+    return all(read.buffer is not other.buffer for read in other.reads) and not polyhedra.possible(later)
+
+
+def _intrudes(other: Statement, access: Read, statement: Statement, summed: Sequence[Var]) -> bool:
+    """Whether `other` touches one of the statement's cells during one run of the summed loops."""
+    apart = {inner: Var(f"{inner.name}'", inner.extent) for inner in other.loops[other.loops.index(summed[0]) :]}
+    pairs = zip(statement.target.indices, access.indices, strict=True)
+    same_cell = ops.all_of(ops.eq(mine, substitute(theirs, apart)) for mine, theirs in pairs)
+    return polyhedra.possible(same_cell & steady_guard(statement.guard, summed) & substitute(other.guard, apart))
+
+
+def steady_guard(guard: Expr, summed: Sequence[Var]) -> Expr:
+    """The part of a guard that does not change along the summed loops."""
+    return ops.all_of(part for part in operands_of(guard, "and_") if not part.free & set(summed))

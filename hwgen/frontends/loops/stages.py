@@ -1,0 +1,255 @@
+"""Turn each statement into a stage over its loops, and each read into a load from the stage that wrote it.
+
+for t < 2:                                      stage tile[t < 2, y < 30] = image[28 * t + y]
+    for y < 30: tile[y] = image[28 * t + y]     stage big[t < 2, y < 28] = add(r < 3: tile[t, y + r])
+    for y < 28: big[28 * t + y] = 0             stage out[i < 56] = big[i // 28, i % 28]
+    for r < 3, y < 28: big[28 * t + y] += tile[y + r]
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from hwgen.errors import HwgenError
+from hwgen.frontends.loops import polyhedra, prepare
+from hwgen.frontends.loops.dataflow import Contents, Dataflow
+from hwgen.frontends.loops.definitions import Definition, Stages
+from hwgen.frontends.loops.indices import simplify_loads
+from hwgen.frontends.loops.lanes import is_weighted, multiplies, roll_products, roll_statements
+from hwgen.frontends.loops.layout import Axis, Layout, reshape
+from hwgen.frontends.loops.nest import Buffer, Nest, Read, Statement, Terminal
+from hwgen.frontends.loops.reductions import Accumulation, as_accumulation, steady_guard, summed_loops
+from hwgen.ir import ops
+from hwgen.ir.expr import Expr, Var
+from hwgen.ir.program import Names, Port, Program
+from hwgen.ir.traverse import find, guards, rebuilt, substitute, transform
+from hwgen.ir.types import Array
+
+_MAX_WAITING = 50
+
+
+def import_nest(nest: Nest) -> Program:
+    names = Names([loop.name for statement in nest.statements for loop in statement.loops])
+    arrays = [Array.of(terminal.buffer.name, terminal.shape, terminal.buffer.type) for terminal in nest.inputs]
+    statements = _prepared(nest, arrays, names)
+    stages = Stages([array.name for array in arrays])
+    importer = _Importer(nest, statements, names, stages)
+    for statement in statements[: -len(nest.outputs)]:
+        importer.define(statement)
+    outputs = []
+    for terminal, statement in zip(nest.outputs, statements[-len(nest.outputs) :], strict=True):
+        with polyhedra.bounded_effort(statement.source):
+            value = importer.resolve(statement, statement.value)
+        axes = dict(zip((n for n in terminal.order if terminal.shape[n] > 1), statement.loops, strict=True))
+        in_shape = [axes[n] if n in axes else Var(names("i"), 1) for n in range(len(terminal.shape))]
+        outputs.append(_port(terminal, stages.output(terminal.buffer.name, in_shape, value, terminal.source)))
+    program = Program(nest.name, (), (), tuple(outputs), nest.notes).with_stages(stages.made)
+    used = {array for stage in program.stages for array in stage.sources} | {port.array for port in outputs}
+    inputs = [_port(t, array) for t, array in zip(nest.inputs, arrays, strict=True) if array in used or not t.optional]
+    return replace(program, inputs=tuple(inputs))
+
+
+def _port(terminal: Terminal, array: Array) -> Port:
+    return Port(terminal.buffer.name, array, terminal.buffer.type, terminal.order, terminal.per_beat)
+
+
+def _prepared(nest: Nest, inputs: Sequence[Array], names: Names) -> list[Statement]:
+    """The program's statements, after one that fills each input's buffer and before one that reads each output's."""
+
+    def sweep(terminal: Terminal) -> tuple[tuple[Var, ...], list[Expr], Read]:
+        loops = {n: Var(names("i"), terminal.shape[n]) for n in terminal.order if terminal.shape[n] > 1}
+        at = [ops.as_expr(loops.get(n, 0)) for n in range(len(terminal.shape))]
+        cell = tuple(index + first for index, first in zip(at, terminal.origin, strict=True))
+        return tuple(loops.values()), at, Read(terminal.buffer, cell)
+
+    first, body, last = [], [], []
+    for terminal, array in zip(nest.inputs, inputs, strict=True):
+        loops, at, cell = sweep(terminal)
+        first.append(Statement(loops, cell, ops.load(array, at), terminal.source))
+    for terminal in nest.outputs:
+        loops, at, cell = sweep(terminal)
+        port = Buffer(terminal.buffer.name, terminal.buffer.type)
+        last.append(Statement(loops, Read(port, tuple(at)), cell, terminal.source))
+    for statement in nest.statements:
+        with polyhedra.bounded_effort(statement.source):
+            if polyhedra.possible(statement.guard):
+                prepare.check_bounds(statement, nest)
+                body.append(statement)
+    statements = prepare.resolve_views([*first, *body, *last])
+    statements = prepare.split_fused_loops(prepare.gather_scatters(statements, names), names)
+    return prepare.join_updates(roll_statements(statements, names))
+
+
+class _Importer:
+    def __init__(self, nest: Nest, statements: Sequence[Statement], names: Names, stages: Stages):
+        self._nest, self._names, self._stages = nest, names, stages
+        self._defined: dict[Statement, Definition] = {}
+        self._underway: list[Statement] = []
+        self._summed: dict[Statement, tuple[Var, ...]] = dict.fromkeys(statements, ())
+        for statement in statements:
+            if statement.loops and as_accumulation(statement):
+                with polyhedra.bounded_effort(statement.source):
+                    self._summed[statement] = summed_loops(statement, statements)
+        self._dataflow = Dataflow(statements, self._summed)
+        self._coordinates = cache(self._find_coordinates)
+        self._merged = cache(self._merge)
+
+    def define(self, statement: Statement) -> Definition:
+        if statement not in self._defined:
+            self._underway.append(statement)
+            with polyhedra.bounded_effort(statement.source):
+                self._defined[statement] = self._build(statement)
+            self._underway.pop()
+        return self._defined[statement]
+
+    def _build(self, statement: Statement) -> Definition:
+        scheduled, summed = self._nest.scheduled, self._summed[statement]
+        update = as_accumulation(statement) if summed else None
+        start: Expr = statement.target
+        products: tuple[Var, ...] = ()
+        if scheduled and (found := self._products(statement, update)):
+            products, update, start = found
+        if update:
+            values = [self.resolve(statement, update.term), self.resolve(statement, start, starting=True)]
+        else:
+            values = [self.resolve(statement, statement.value)]
+        unrolled = statement.lanes | set(products)
+        axes = tuple(
+            Axis(loop, loop, loop in summed + products, loop.extent if loop in unrolled else 1)
+            for loop in statement.loops + products
+        )
+        layout = reshape(Layout(axes, statement.guard, statement.target.indices, tuple(values)), self._names, scheduled)
+        fixed = scheduled and (update is not None or _fills_tile(statement))
+        return self._stages.define(statement.buffer.name, layout, update, fixed, statement.source)
+
+    def _products(
+        self, statement: Statement, update: Accumulation | None
+    ) -> tuple[tuple[Var, ...], Accumulation, Expr] | None:
+        """A written-out sum of like products, as new loops, the sum over them and its first value."""
+        start: Expr = statement.target
+        if update is None and ops.modulus_of(statement.value):
+            total = statement.value.children[0]
+            term = ops.linear(item for item in ops.terms_of(total)[0] if is_weighted(item[0]))
+            update, start = Accumulation("add", term, statement.buffer.type, statement.value), total - term
+        if update is None or update.op != "add":
+            return None
+        loops, term = roll_products(update.term, self._names)
+        # Weights that turn out to be constants are better left in a plain sum.
+        return (
+            (loops, replace(update, term=term), start) if loops and multiplies(self.resolve(statement, term)) else None
+        )
+
+    def resolve(self, statement: Statement, value: Expr, starting: bool = False) -> Expr:
+        """The value with loads in place of its reads."""
+        guard = guards([value])
+        context = steady_guard(statement.guard, self._summed[statement] if starting else ())
+        groups: dict[Buffer, list[Read]] = defaultdict(list)
+        for read in find(Read, [value]):
+            groups[read.buffer].append(read)
+        loads: dict[Expr, tuple[Contents, Expr]] = {}
+        for reads in groups.values():
+            contents = self._dataflow.contents(statement, reads, starting)
+            seen = {read: self._writers(statement, read, contents, context & guard[read]) for read in reads}
+            for read in reads:
+                # The taps of one window share one stage, though each may miss a writer of the border.
+                window = [writers for other, writers in seen.items() if _plane(other) == _plane(read)]
+                if contents.loops or max(map(len, window)) < 2:
+                    loads[read] = contents, self._choice(read.buffer, contents, seen[read])
+                else:
+                    writers = tuple(w for w in contents.flows if any(w in some for some in window))
+                    loads[read] = contents, self._merged(contents, writers, _axis_order(read, statement.loops))
+
+        def build(expr: Expr, children: list[Expr]) -> Expr:
+            if not isinstance(expr, Read):
+                return rebuilt(expr, children)
+            contents, load = loads[expr]
+            return substitute(load, contents.position(expr, children))
+
+        return simplify_loads(transform([value], build)[value], context)
+
+    def _writers(self, reader: Statement, read: Read, contents: Contents, counts: Expr) -> list[Statement]:
+        """The statements whose values a read sees."""
+        at = contents.position(read, read.indices)
+        inside = ops.all_of(ops.within(index, 0, axis.extent) for axis, index in at.items())
+        conditions = {writer: substitute(flow.condition, at) for writer, flow in contents.flows.items()}
+        if polyhedra.is_affine(*read.indices) or not conditions:
+            missing = polyhedra.example(counts & ops.not_(inside))
+            if missing is None:
+                missing = polyhedra.example(counts & substitute(contents.unwritten, at))
+            if missing is not None:
+                raise _unwritten(self._nest, reader, read, missing)
+        writers = []
+        for writer, condition in conditions.items():
+            if (point := polyhedra.example(counts & condition)) is None:
+                continue
+            if writer in self._underway:
+                raise HwgenError(
+                    f"'{read.buffer}' depends on its own earlier values: this reads {self._nest.describe(read, point)},"
+                    f" which line {writer.source.line} computes from the same statement",
+                    "The only recurrence that hwgen builds is a sum, minimum or maximum into one cell,"
+                    " read after it is complete.",
+                    reader.source,
+                )
+            if len(self._underway) > _MAX_WAITING:
+                raise HwgenError(f"more than {_MAX_WAITING} statements each wait for a later one", "", reader.source)
+            self.define(writer)
+            writers.append(writer)
+        return writers
+
+    def _find_coordinates(self, contents: Contents, writer: Statement) -> Sequence[Expr]:
+        """Where the cell lies in the writer's stage. isl's own answer is always right, but seldom as plain."""
+        layout, flow = self._defined[writer].layout, contents.flows[writer]
+        coordinates = [axis.coordinate for axis in layout.kept]
+        guesses = layout.guesses(contents.indices, contents.loops) if coordinates else iter([[]])
+        return next((guess for guess in guesses if flow.agrees(coordinates, guess)), None) or flow.solve(coordinates)
+
+    def _choice(self, buffer: Buffer, contents: Contents, writers: Sequence[Statement]) -> Expr:
+        loads = [self._defined[writer].load(self._coordinates(contents, writer)) for writer in writers]
+        value = loads[-1] if loads else ops.const(0, buffer.type)
+        for writer, load in zip(writers[:-1], loads, strict=False):
+            value = ops.select(contents.flows[writer].condition, load, value)
+        return value
+
+    def _merge(self, contents: Contents, writers: tuple[Statement, ...], order: tuple[int, ...]) -> Expr:
+        """A load from a new stage over the buffer's own cells, which chooses among several writers."""
+        conditions = [contents.flows[writer].condition for writer in writers]
+        values = [
+            simplify_loads(self._defined[writer].written_out(self._coordinates(contents, writer)), condition)
+            for writer, condition in zip(writers, conditions, strict=True)
+        ]
+        value = values[0]
+        for condition, later in zip(conditions[1:], values[1:], strict=True):
+            value = ops.select(condition, later, value)
+        whole = len(writers) == len(contents.flows)
+        covered = ops.not_(contents.unwritten) if whole else ops.any_of(conditions)
+        axes = tuple(Axis(contents.cell[n], contents.cell[n]) for n in order)
+        layout = reshape(Layout(axes, covered, contents.indices, (value,)), self._names, self._nest.scheduled)
+        merged = self._stages.define(writers[0].buffer.name, layout, None, False, writers[0].source)
+        return merged.load([axis.coordinate for axis in layout.kept])
+
+
+def _unwritten(nest: Nest, reader: Statement, read: Read, point: Mapping[Var, int]) -> HwgenError:
+    cell = nest.describe(read, point)
+    if not any(statement.source == reader.source for statement in nest.statements):
+        return HwgenError(f"nothing writes the output's element {cell}", "Write every element.", reader.source)
+    remedy = "Write it first, or correct the index or the loop bounds."
+    return HwgenError(f"this reads {cell}, which nothing has written", remedy, reader.source)
+
+
+def _plane(read: Read) -> tuple[Expr | None, ...]:
+    return tuple(None if index.free else index for index in read.indices)
+
+
+def _axis_order(read: Read, loops: Sequence[Var]) -> tuple[int, ...]:
+    """The buffer's axes as the reader's loops go through them."""
+    depths = [min((n for n, loop in enumerate(loops) if loop in index.free), default=-1) for index in read.indices]
+    return tuple(sorted(range(len(depths)), key=depths.__getitem__))
+
+
+def _fills_tile(statement: Statement) -> bool:
+    """Whether a statement copies into an array that an outer loop fills again and again."""
+    value = statement.value.children[0] if ops.modulus_of(statement.value) else statement.value
+    return isinstance(value, Read) and frozenset() < statement.target.free < frozenset(statement.loops)
