@@ -1,6 +1,7 @@
 """hwgen from Python."""
 
 import os
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,9 @@ from hwgen.frontends import detect
 from hwgen.ir import evaluate
 from hwgen.lower import Hardware, lower
 from hwgen.settings import make_options
+from hwgen.tools import tell
+
+_STILL_WRITING = "Still writing the Verilog. On its first run Yosys compiles itself, which takes about a minute"
 
 
 class Design:
@@ -43,7 +47,7 @@ class Design:
     def write(self, folder: str | os.PathLike[str]) -> Path:
         """Write the Verilog, its data files and manifest.json. Returns the Verilog's path."""
         manifest = self.manifest | record(self._hardware.options, self._source, Path(folder))
-        Built(manifest, self._hardware.files).write(Path(folder))
+        Built(manifest, self._files()).write(Path(folder))
         return Path(folder, manifest["verilog"][0])
 
     def component(self) -> wiring.Component:
@@ -61,7 +65,15 @@ class Design:
 
         frames, batched = self._frames(arrays, named)
         expected = [evaluate.run(self._hardware.program, frame) for frame in frames]
-        return _join(check(Built(self.manifest, self._hardware.files), frames, expected).frames, batched)
+        return _join(check(Built(self.manifest, self._files()), frames, expected).frames, batched)
+
+    def _files(self) -> dict[str, str]:
+        notice = threading.Timer(10, tell, [_STILL_WRITING])
+        notice.start()
+        try:
+            return self._hardware.files
+        finally:
+            notice.cancel()
 
     def _frames(self, arrays: tuple[ArrayLike, ...], named: dict[str, ArrayLike]) -> tuple[Frames, bool]:
         ports = self._hardware.program.inputs

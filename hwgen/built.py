@@ -70,7 +70,8 @@ class Built:
         """Those of the build, with paths that work from the current directory."""
         recorded = self.manifest.get("options", {})
         known = {each.name: recorded[each.name] for each in fields(Options) if each.name in recorded}
-        return Options(**known | {key: _resolve(folder, known[key]) for key in PATH_OPTIONS if known.get(key)})
+        known.update({key: _resolve(folder, known[key]) for key in PATH_OPTIONS if known.get(key)})
+        return Options(**known)
 
     def source(self, folder: Path) -> Path:
         """The file that the folder was built from, provided that it is still as it was."""

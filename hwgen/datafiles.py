@@ -49,7 +49,8 @@ def _read(path: Path, port: Port) -> np.ndarray:
     if path.suffix.lower() in (".bin", ".raw"):
         dtype = np.dtype(np.float32) if port.scale else port.type.dtype
         return _load_raw(path, dtype, port.array.shape)
-    return images.read_image(path, port)
+    pixels = images.read_image(path, port)
+    return pixels.astype(np.float32) if port.scale else pixels  # pixels are real values, as in calibration
 
 
 def _is_numpy(path: Path) -> bool:

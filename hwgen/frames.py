@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hwgen.errors import HwgenError
+from hwgen.errors import HwgenError, warn
 from hwgen.ir.program import Port
 
 Frames = list[dict[str, np.ndarray]]
+_MOST_CLIPPED = 0.05  # the share of a quantised input that may saturate without a warning
 
 
 def describe(shape: Sequence[int]) -> str:
@@ -55,7 +56,14 @@ def _convert(array: np.ndarray, port: Port, what: str) -> np.ndarray:
             )
         if np.isnan(array).any():
             raise HwgenError(f"{what} holds NaNs, which input '{port.name}' cannot carry")
-        array = np.clip(np.rint(array / port.scale).astype(float) + port.zero_point, port.array.lo, port.array.hi)
+        exact = np.rint(array.astype(np.result_type(array, np.float32)) / port.scale).astype(float) + port.zero_point
+        array = np.clip(exact, port.array.lo, port.array.hi)
+        if (clipped := np.mean(np.abs(array - exact) > 1)) > _MOST_CLIPPED:
+            least, most = (port.scale * (stored - port.zero_point) for stored in (port.array.lo, port.array.hi))
+            warn(
+                f"{clipped:.0%} of {what} lies outside {least:.4g} to {most:.4g}, the range of input '{port.name}'",
+                "Scale it as the calibration samples were scaled.",
+            )
     lo, hi = int(array.min()), int(array.max())
     if lo < port.array.lo or hi > port.array.hi:
         raise HwgenError(

@@ -53,6 +53,8 @@ def read_image(path: Path, port: Port) -> np.ndarray:
         raise HwgenError(f"{path} is in colour, but {wanted}, which is grey", "Convert it to grey first.")
     colour = colour[..., :1] if components < 3 else np.broadcast_to(colour, (height, width, 3))
     pixels = np.concatenate([colour, alpha], axis=2)
+    if port.type.bits == 1 and np.isin(pixels, (0, 255)).all():  # black and white
+        pixels = pixels // 255
     return (pixels.transpose(2, 0, 1) if planar else pixels).reshape(port.array.shape)
 
 

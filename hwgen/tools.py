@@ -73,7 +73,7 @@ def run(
             process.kill()
             raise
     if process.returncode:
-        errors = [line for line in tail if re.search(r"\berror\b", line, re.IGNORECASE)]
+        errors = [line for line in tail if re.search(r"\berror\b|not found|no such file", line, re.IGNORECASE)]
         said = "\n".join(errors[:8] or list(tail)[-8:])
         raise ToolError(f"{Path(words[0]).name} failed with status {process.returncode}:", said)
 

@@ -75,7 +75,7 @@ def stream(built: Built, runs: Sequence[Run], simulator: str | None = None, wave
         }
         (folder / "job.json").write_text(json.dumps(job))
         beats = sum(len(run.frames) for run in runs) * sum(bus.beats for bus in (*inputs, *outputs))
-        seconds = _run_bench(command, folder, beats)
+        seconds = _run_bench([*command, f"+verilator+seed+{runs[-1].seed % 2**30 + 1}"], folder, beats)
         if waves:
             replace_file(waves, (folder / "waves.vcd").read_bytes())
         reports = json.loads((folder / "result.json").read_text())

@@ -1,0 +1,51 @@
+# `make help` lists the targets.
+
+PYTHON ?= python3
+APP ?= unsharp
+SRC ?= $(or $(firstword $(wildcard apps/$(APP).*)),$(error There is no app '$(APP)'. The apps are: $(APPS)))
+APPS = $(sort $(basename $(notdir $(wildcard apps/*.*))))
+BIN := .venv/bin
+READY := .venv/installed
+
+# Quoted for the shell, whatever the name holds.
+SOURCE = '$(subst ','\'',$(SRC))'
+
+.PHONY: demo verilog sim synth test test-all lint bench setup help
+
+demo: $(READY) ## (default) Sharpen a photograph in simulated hardware, and compare it with NumPy
+	@$(BIN)/python examples/sharpen_photograph.py
+
+verilog: $(READY) ## Write the Verilog of APP=name, or of SRC=file, with FLAGS=...
+	$(BIN)/hwgen build $(SOURCE) $(FLAGS)
+
+sim: $(READY) ## Simulate it against the software model
+	$(BIN)/hwgen sim $(SOURCE) $(FLAGS)
+
+synth: $(READY) ## Synthesise, place and route it
+	$(BIN)/hwgen synth $(SOURCE) $(FLAGS)
+
+test: $(READY) ## Run the tests, on all cores
+	$(BIN)/python -m pytest -q -n auto --dist worksteal -m "not slow" $(FLAGS)
+
+test-all: $(READY) ## Run the slow tests too
+	$(BIN)/python -m pytest -q -n auto --dist worksteal $(FLAGS)
+
+lint: $(READY) ## Check the style and the types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(READY) ## Measure builds and simulation; FLAGS=--synth adds LUTs and MHz
+	$(BIN)/python bench/measure.py $(FLAGS)
+
+setup: $(READY) ## Install hwgen and its tools in .venv
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "  make %-9s %s\n", $$1, $$2}'
+	@echo "Apps: $(APPS)"
+
+$(READY): pyproject.toml uv.lock
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "hwgen needs Python 3.11 or later: set PYTHON=")'
+	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet 'uv>=0.8,<1'; }
+	$(BIN)/uv sync --quiet --frozen --inexact --all-extras --python $(BIN)/python
+	@touch $@

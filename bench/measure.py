@@ -1,0 +1,124 @@
+"""Measure each app's build, the speed of simulation and, with --synth, the cost on an ECP5 beside the baselines."""
+
+import argparse
+import contextlib
+import io
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from hwgen.built import Built
+from hwgen.errors import HardwareError
+from hwgen.fpga.flow import Fit, synthesise
+from hwgen.options import Options
+
+ROOT = Path(__file__).resolve().parent.parent
+WORK = ROOT / "build/bench"
+SIZES = ((64, 64), (1920, 1080))
+BASELINES = {"conv_3_3": ("conv3x3_baseline", 64, 64), "gaussian": ("blur_baseline", 1920, 1080)}
+
+
+def hwgen(*arguments: object) -> tuple[str, float, float]:
+    """What the command printed, its seconds, and the peak megabytes of its largest process."""
+    start = time.monotonic()
+    command = [sys.executable, "-m", "hwgen", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        said = process.stdout.read() if process.stdout else ""
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(said.strip())
+    return said, time.monotonic() - start, usage.ru_maxrss / 1024
+
+
+def sized(width: int, height: int) -> list[str]:
+    return ["-D", f"width={width}", "-D", f"height={height}"]
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in cells) + " |", flush=True)
+
+
+def heading(*cells: str) -> None:
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def measure_builds(apps: dict[str, list[object]]) -> bool:
+    """Returns whether all of them build."""
+    hwgen("build", ROOT / "apps/gaussian.py", "-o", WORK / "gaussian")  # the first run ever prepares Yosys
+    heading("App", "Size", "Build, s", "Peak MB", "Interval", "Latency", "Memory bits", "Multipliers")
+    failures = []
+    for name, command in apps.items():
+        is_image = b'("height", "width"' in Path(str(command[0])).read_bytes()
+        for size, flags in [(f"{w} x {h}", sized(w, h)) for w, h in SIZES] if is_image else [("its own", [])]:
+            try:
+                _, seconds, megabytes = hwgen("build", *command, *flags, "-o", WORK / name)
+            except RuntimeError as why:
+                failures.append(f"{name} at size {size} failed: {why}")
+                continue
+            manifest = json.loads((WORK / name / "manifest.json").read_text())
+            cycles, bits = manifest["cycles"], manifest["storage"]["memory_bits"]
+            figures = cycles["interval"], cycles["latency"], bits, manifest["multipliers"]
+            row(name, size, f"{seconds:.1f}", round(megabytes), *figures)
+    print(*failures, sep="\n", end="\n" * bool(failures), file=sys.stderr)
+    return not failures
+
+
+def measure_simulation() -> None:
+    heading("Simulator", "gaussian at", "Cycles a second", "Whole command, s")
+    for simulator, (width, height) in (("icarus", (320, 240)), ("verilator", (1920, 1080))):
+        flags = *sized(width, height), "--simulator", simulator, "-o", WORK / "gaussian"
+        said, seconds, _ = hwgen("sim", ROOT / "apps/gaussian.py", *flags)
+        row(simulator, f"{width} x {height}", re.findall(r"([\d,]+) cycles a second", said)[0], f"{seconds:.1f}")
+
+
+def baseline(name: str, width: int, height: int) -> Built:
+    text = (ROOT / f"bench/baseline/{name}.v").read_text()
+    text = re.sub(r"parameter H = \d+", f"parameter H = {height}", text)
+    text = re.sub(r"parameter W = \d+", f"parameter W = {width}", text)
+    return Built({"top": name, "verilog": [f"{name}.v"], "data": []}, {f"{name}.v": text})
+
+
+def place(built: Built) -> Fit:
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        return synthesise(built, WORK / built.top, Options())
+
+
+def measure_fits(apps: dict[str, list[object]]) -> None:
+    heading(f"On {Options().target}", "LUTs", "Flip-flops", "Block RAMs", "DSPs", "MHz")
+    for name, command in apps.items():
+        rival = BASELINES.get(name)
+        hwgen("build", *command, *(sized(*rival[1:]) if rival else []), "-o", WORK / name)
+        for built in [Built.read(WORK / name), *([baseline(*rival)] if rival else [])]:
+            try:
+                fit = place(built)
+            except HardwareError as why:
+                row(built.top, str(why).splitlines()[0], *[""] * 4)
+            else:
+                row(built.top, fit.luts, fit.flip_flops, fit.block_rams, fit.dsps, fit.mhz)
+
+
+def main() -> int:
+    apps: dict[str, list[object]] = {path.stem: [path] for path in sorted((ROOT / "apps").glob("*.*"))}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="APP", help="only these apps, and no simulation")
+    parser.add_argument("--synth", action="store_true", help="place and route too, which takes minutes an app")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - apps.keys():
+        parser.error(f"there is no app '{unknown.pop()}'")
+    chosen = {name: apps[name] for name in arguments.names or apps}
+    all_built = measure_builds(chosen)
+    if not arguments.names:
+        measure_simulation()
+    if arguments.synth:
+        measure_fits(chosen)
+    return 0 if all_built else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,82 @@
+"""The names that `import hwgen` gives."""
+
+import re
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+from amaranth.sim import Simulator
+
+import hwgen
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@hwgen.design(x=hwgen.array("length", np.uint8), length=6)
+def slope(x):
+    return np.diff(x.astype(np.int16))
+
+
+def test_the_public_names():
+    names = ["Design", "HardwareError", "HwgenError", "array", "compile", "conv2d", "correlate", "design", "hint"]
+    assert hwgen.__all__ == names and all(callable(getattr(hwgen, name)) for name in names)
+    methods = [name for name in vars(hwgen.Design) if not name.startswith("_")]
+    assert sorted(methods) == ["component", "explain", "manifest", "name", "run", "simulate", "write"]
+
+
+def test_a_function_compiles_runs_and_simulates(tmp_path):
+    design = hwgen.compile(slope, defines={"length": 9}, name="edge9")
+    batch = np.random.default_rng(0).integers(0, 256, (3, 9), np.uint8)
+    assert design.manifest["cycles"]["interval"] == 9
+    assert design.run(x=batch[0])["out"].tolist() == slope(batch[0]).tolist()
+    assert design.simulate(batch)["out"].tolist() == slope(batch).tolist()
+    assert re.search(r"^module edge9\b", design.write(tmp_path).read_text(), re.MULTILINE)
+
+
+def test_mistakes_are_named():
+    with pytest.raises(hwgen.HwgenError, match="there is no option 'lane'"):
+        hwgen.compile(slope, lane=2)
+    with pytest.raises(hwgen.HwgenError, match="the array is 5, but input 'x' is 6"):
+        hwgen.compile(slope).run([1, 2, 3, 4, 5])
+
+
+def test_the_component_streams_in_amaranth():
+    component, samples, seen = hwgen.compile(slope).component(), [9, 200, 3, 3, 255, 0], []
+
+    async def send(context):
+        for sample in samples:
+            context.set(component.s_axis_x.payload, sample)
+            context.set(component.s_axis_x.valid, 1)
+            await context.tick().until(component.s_axis_x.ready)
+        context.set(component.s_axis_x.valid, 0)
+
+    async def receive(context):
+        out = component.m_axis_out
+        context.set(out.ready, 1)
+        for _ in range(40):
+            *_, valid, data, last = await context.tick().sample(out.valid, out.payload.data, out.payload.last)
+            seen.extend([(data % 2**16, last)] * valid)
+
+    simulator = Simulator(component)
+    simulator.add_clock(1e-6)
+    simulator.add_testbench(send, background=True)
+    simulator.add_testbench(receive)
+    simulator.run()
+    assert seen == [(step % 2**16, n == 4) for n, step in enumerate(np.diff(samples).tolist())]
+
+
+@pytest.mark.parametrize("page", ["first-lesson.md", "python-api.md"])
+def test_the_manuals_code_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.MULTILINE | re.DOTALL)
+    Path("lesson.py").write_text("\n".join(blocks))
+    runpy.run_path("lesson.py", run_name="__main__")
+    assert list(tmp_path.glob("build/*/manifest.json"))
+
+
+@pytest.mark.slow
+def test_the_photograph_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = runpy.run_path(str(ROOT / "examples/sharpen_photograph.py"))
+    assert (example["sharpened"] != example["photograph"]).any() and Path("build/unsharp.png").exists()
