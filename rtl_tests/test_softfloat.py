@@ -157,13 +157,16 @@ def modelled(name, values):
     return evaluate(ops.function(name, x), {x: values})
 
 
+@pytest.mark.parametrize("count", [20_000, pytest.param(250_000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("name", APPROXIMATE)
-def test_approximate_functions_are_within_four_units(name, dtype):
+def test_approximate_functions_are_within_four_units(name, dtype, count):
     if np.finfo(np.longdouble).nmant <= np.finfo(dtype).nmant:
         pytest.skip("NumPy has no wider float here to compare with")
-    values = arguments(name, dtype, 2000 if dtype == "float64" else 30_000)
-    assert units_off(name, values, modelled(name, values)).max() <= 4
+    values = arguments(name, dtype, count // 10 if dtype == "float64" else count)
+    worst = units_off(name, values, modelled(name, values)).max()
+    print(f"{name} in {dtype}: {worst:.2f} units at worst, of {len(values):,} arguments")
+    assert worst <= 4
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
