@@ -10,7 +10,8 @@ import numpy as np
 
 from hwgen.errors import HwgenError
 from hwgen.ir.types import Type
-from hwgen.nn.layers import Clip, Function, Input, Layer, Leaky, MaxPool, Network, Quantise, Softmax, View
+from hwgen.nn.layers import Clip, Function, Input, Layer, Leaky, MaxPool, Quantise, Softmax, View
+from hwgen.nn.network import Network
 from hwgen.nn.softmax import logit_step
 from hwgen.nn.values import BYTE, Grid
 
@@ -85,7 +86,9 @@ class Calibration:
             )
         lo, hi = (seen.lo, seen.hi) if seen else bounds or (0, 0)
         if isinstance(layer, Input):
-            exact = [each for each in (BYTE, Type("int", 8)) if seen and seen.whole and each.lo <= lo and hi <= each.hi]
+            exact = [
+                each for each in (BYTE, Type("int", 8)) if self.seen[layer].whole and each.lo <= lo and hi <= each.hi
+            ]
             return Grid(1.0, 0, exact[0]) if exact else Grid.spanning(lo, hi)
         if wide:
             reach = max(-lo, hi) * (_HEADROOM if seen else 1) or 1

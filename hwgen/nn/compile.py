@@ -1,24 +1,30 @@
 """From a network and the user's options to a Program."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from hwgen.datafiles import read_frames
 from hwgen.errors import HwgenError
+from hwgen.frames import describe
 from hwgen.ir.program import Port, Program
 from hwgen.ir.types import Array, Type
-from hwgen.nn.layers import Affine, Layer, Network, spell
+from hwgen.nn.layers import Affine, Layer
 from hwgen.nn.lower import lower_network, streaming_order
+from hwgen.nn.network import Network
 from hwgen.options import Options
 
 _MOST_SAMPLES = 256
 _MOST_ELEMENTS = 1 << 25  # of one layer over all samples
 
 
-def compile_network(network: Network, options: Options) -> Program:
+def compile_network(network: Network, options: Options, sizes: Collection[str] = ()) -> Program:
+    """`sizes` names what the front end itself takes from -D."""
+    known = ["mean", "std", *sizes]
+    if unknown := [name for name in options.defines if name not in known]:
+        raise HwgenError(f"-D {unknown[0]} means nothing to this network", f"It takes {', '.join(known)}.")
     if options.defines.keys() & {"mean", "std"}:
         network = _normalised(network, options.defines)
     return lower_network(network, _read_samples(options.calibrate, network) if options.calibrate else None)
@@ -57,7 +63,7 @@ def _read_samples(path: str, network: Network) -> dict[str, np.ndarray]:
     try:
         frames = read_frames([f"{port.name}={path}" for port in ports], ports)
     except HwgenError as error:
-        shapes = " and ".join(spell(each.shape) for each in network.inputs)
+        shapes = " and ".join(describe(each.shape) for each in network.inputs)
         remedy = f"Give samples of {shapes} in a .npy, an .npz (by the input's name), a raw .bin or a folder of images."
         raise HwgenError(f"--calibrate: {error.cause}", remedy) from None
     for number, frame in enumerate(frames):

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from hwgen.nn.layers import Add, Affine, Clip, Conv, Function, Layer, Leaky, Multiply, Network, Pad, Weighted
+from hwgen.nn.layers import Add, Affine, Clip, Conv, Function, Layer, Leaky, Multiply, Pad, Weighted
+from hwgen.nn.network import Network
 
 Curve = Callable[[np.ndarray], np.ndarray]
 
@@ -21,8 +22,8 @@ def fold_layers(network: Network) -> Network:
         if old.inputs:
             layer = replace(old, inputs=tuple(folded[each] for each in old.inputs))
             if network.only_reader(old.x):
-                layer = _into_weights(layer)
-            folded[old] = _into_function(_into_window(layer))
+                layer = _into_function(_into_weights(layer))
+            folded[old] = _as_function(_into_window(layer))
     return Network(network.name, network.inputs, {name: folded[layer] for name, layer in network.outputs.items()})
 
 
@@ -71,13 +72,18 @@ def _curve(chain: list[Layer], root: Layer) -> Curve:
     return curve
 
 
-def _into_function(layer: Layer) -> Layer:
+def _as_function(layer: Layer) -> Layer:
     """Exporters spell swish, GELU and their kin as arithmetic on one tensor."""
     if isinstance(layer, Add | Multiply):
         left, right = map(_chain, layer.inputs)
-        if root := next((each for each in left if each in right), None):
+        root = next((each for each in left if each in right), None)
+        if root and (isinstance(layer, Multiply) or any(isinstance(each, Function) for each in {*left} ^ {*right})):
             f, g = _curve(left, root), _curve(right, root)
             return Function(layer.name, (root,), lambda x: layer.forward(f(x), g(x)), source=layer.source)
-    elif isinstance(layer.x, Function) and _is_curve(layer):
+    return layer
+
+
+def _into_function(layer: Layer) -> Layer:
+    if isinstance(layer.x, Function) and _is_curve(layer):
         return replace(layer.x, function=_curve(_chain(layer), layer.x.x))
     return layer

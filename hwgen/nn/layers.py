@@ -1,4 +1,4 @@
-"""The layer graph. Each layer knows its shape and its meaning in floats, which is the reference for the quantiser.
+"""The kinds of layer. Each layer knows its shape and its meaning in floats, which is the reference for the quantiser.
 
 Shapes are the source's own: (batch, channel, *space) around convolutions and pools. `forward` takes and gives
 arrays with one more axis in front, over samples. A layer that does not fit its inputs raises HwgenError.
@@ -8,21 +8,17 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from hwgen.errors import HwgenError, Source
+from hwgen.frames import describe
 from hwgen.ir.types import Type
 
 Shape = tuple[int, ...]
 LARGEST_TENSOR = 1 << 28  # elements; far beyond any chip, and short of exhausting the host while calibrating
-
-
-def spell(shape: Sequence[int]) -> str:
-    return " x ".join(map(str, shape)) or "a scalar"
 
 
 @dataclass(eq=False)
@@ -34,8 +30,8 @@ class Layer:
 
     def __post_init__(self) -> None:
         self.shape = tuple(map(int, self.result_shape()))
-        self.require(all(n > 0 for n in self.shape), f"would have the empty shape {spell(self.shape)}")
-        self.require(math.prod(self.shape) <= LARGEST_TENSOR, f"is too large for a chip: {spell(self.shape)}")
+        self.require(all(n > 0 for n in self.shape), f"would have the empty shape {describe(self.shape)}")
+        self.require(math.prod(self.shape) <= LARGEST_TENSOR, f"is too large for a chip: {describe(self.shape)}")
 
     @property
     def x(self) -> Layer:
@@ -50,7 +46,7 @@ class Layer:
 
     def broadcast(self, *shapes: Shape) -> Shape:
         fits = len(set(map(len, shapes))) == 1 and all(len({*sizes} - {1}) < 2 for sizes in zip(*shapes, strict=True))
-        self.require(fits, f"cannot combine the shapes {' and '.join(map(spell, shapes))}")
+        self.require(fits, f"cannot combine the shapes {' and '.join(map(describe, shapes))}")
         return np.broadcast_shapes(*shapes)
 
     def result_shape(self) -> Shape:
@@ -111,11 +107,13 @@ class Windowed(Layer):
         window, space = self.window, self.x.shape[2:]
         parts = (window.size, window.strides, window.dilations, window.before, window.after)
         fits = space and all(len(part) == len(space) for part in parts)
-        self.require(fits, f"cannot slide a window of {spell(window.size)} over {spell(self.x.shape)}")
+        self.require(fits, f"cannot slide a window of {describe(window.size)} over {describe(self.x.shape)}")
         self.require(min(*window.size, *window.strides, *window.dilations) > 0, "needs sizes and strides of 1 or more")
         self.require(min(*window.before, *window.after) >= 0, "has negative padding")
         places = window.places(space)
-        self.require(min(places) > 0, f"has a window of {spell(window.size)}, larger than its input, {spell(space)}")
+        self.require(
+            min(places) > 0, f"has a window of {describe(window.size)}, larger than its input, {describe(space)}"
+        )
         return (*self.x.shape[:2], *places)
 
 
@@ -154,7 +152,7 @@ class Conv(Windowed, Weighted):
         outputs, each, *size = self.weights.shape
         fits = each * self.groups == channels and outputs % self.groups == 0 and tuple(size) == self.window.size
         grouped = f" in {self.groups} groups" if self.groups != 1 else ""
-        self.require(fits, f"has weights of {spell(self.weights.shape)} for {channels} input channels{grouped}")
+        self.require(fits, f"has weights of {describe(self.weights.shape)} for {channels} input channels{grouped}")
         self.check_constants()
         return (batch, outputs, *places)
 
@@ -179,7 +177,9 @@ class Dense(Weighted):
 
     def result_shape(self) -> Shape:
         outputs, inputs = self.weights.shape
-        self.require(self.x.shape[-1:] == (inputs,), f"has weights for {inputs} inputs, but gets {spell(self.x.shape)}")
+        self.require(
+            self.x.shape[-1:] == (inputs,), f"has weights for {inputs} inputs, but gets {describe(self.x.shape)}"
+        )
         self.check_constants()
         return (*self.x.shape[:-1], outputs)
 
@@ -327,7 +327,7 @@ class Reshape(View):
 
     def result_shape(self) -> Shape:
         same = math.prod(self.wanted) == math.prod(self.x.shape)
-        self.require(same, f"cannot reshape {spell(self.x.shape)} to {spell(self.wanted)}")
+        self.require(same, f"cannot reshape {describe(self.x.shape)} to {describe(self.wanted)}")
         return self.wanted
 
     def forward(self, *values: np.ndarray) -> np.ndarray:
@@ -340,7 +340,7 @@ class Transpose(View):
 
     def result_shape(self) -> Shape:
         fits = sorted(self.order) == list(range(len(self.x.shape)))
-        self.require(fits, f"cannot put the axes of {spell(self.x.shape)} in the order {list(self.order)}")
+        self.require(fits, f"cannot put the axes of {describe(self.x.shape)} in the order {list(self.order)}")
         return tuple(self.x.shape[axis] for axis in self.order)
 
     def forward(self, *values: np.ndarray) -> np.ndarray:
@@ -381,7 +381,7 @@ class Concat(View):
     def result_shape(self) -> Shape:
         shapes, axis = [each.shape for each in self.inputs], self.axis
         fits = len({(shape[:axis], shape[axis + 1 :]) for shape in shapes}) == 1
-        self.require(fits, f"cannot join {' and '.join(map(spell, shapes))} along axis {axis}")
+        self.require(fits, f"cannot join {' and '.join(map(describe, shapes))} along axis {axis}")
         return (*shapes[0][:axis], sum(shape[axis] for shape in shapes), *shapes[0][axis + 1 :])
 
     def forward(self, *values: np.ndarray) -> np.ndarray:
@@ -399,49 +399,3 @@ def batch_norm(name: str, x: Layer, constants: Sequence[np.ndarray], epsilon: fl
     with np.errstate(all="ignore"):
         gain = gamma / np.sqrt(variance + epsilon)
         return Affine(name, (x,), gain, beta - mean * gain, source=source)
-
-
-class Network:
-    """Named outputs, and the layers that they need, each after its inputs."""
-
-    def __init__(self, name: str, inputs: Sequence[Input], outputs: Mapping[str, Layer]):
-        self.name, self.inputs, self.outputs = name, tuple(inputs), dict(outputs)
-        self.depth: dict[Layer, int] = dict.fromkeys(inputs, 0)  # the most windows and products from an input
-        waiting = list(reversed(self.outputs.values()))
-        while waiting:
-            layer = waiting[-1]
-            if missing := [each for each in layer.inputs if each not in self.depth]:
-                waiting.extend(reversed(missing))
-            elif waiting.pop() not in self.depth:
-                self.depth[layer] = max(map(self.depth.__getitem__, layer.inputs))
-                self.depth[layer] += isinstance(layer, Windowed | Weighted)
-        self.layers = list(self.depth)
-        self.readers: dict[Layer, list[Layer]] = {layer: [] for layer in self.layers}
-        for layer in self.layers:
-            for each in layer.inputs:
-                self.readers[each].append(layer)
-
-    def only_reader(self, layer: Layer) -> Layer | None:
-        readers = self.readers[layer]
-        return readers[0] if len(readers) == 1 and layer not in self.outputs.values() else None
-
-    @property
-    def products(self) -> int:
-        """Multiply-accumulates a frame."""
-        return sum(math.prod(each.shape) * each.weights[0].size for each in self.layers if isinstance(each, Weighted))
-
-    def run(self, samples: Mapping[str, np.ndarray]) -> Iterator[tuple[Layer, np.ndarray]]:
-        """Every layer's float values over some samples of the inputs. Only those still needed are held."""
-        values: dict[Layer, np.ndarray] = {}
-        uses = Counter(each for layer in self.layers for each in layer.inputs)
-        for layer in self.layers:
-            with np.errstate(all="ignore"):
-                result = (
-                    samples[layer.name] if not layer.inputs else layer.forward(*map(values.__getitem__, layer.inputs))
-                )
-                values[layer] = result.astype(np.float32, copy=False)
-            yield layer, values[layer]
-            for each in layer.inputs:
-                uses[each] -= 1
-                if not uses[each]:
-                    del values[each]

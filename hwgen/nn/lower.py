@@ -11,13 +11,14 @@ import numpy as np
 
 from hwgen.ir import ops
 from hwgen.ir.program import Port, Program, Stage, axes_for
-from hwgen.ir.types import Array
+from hwgen.ir.types import Array, Type
 from hwgen.nn import layers
 from hwgen.nn.calibrate import Calibration
 from hwgen.nn.fold import fold_layers
-from hwgen.nn.layers import Layer, Network
+from hwgen.nn.layers import Layer
+from hwgen.nn.network import Network
 from hwgen.nn.products import lower_pool, lower_weighted
-from hwgen.nn.report import describe
+from hwgen.nn.report import notes_on
 from hwgen.nn.rescale import rescale
 from hwgen.nn.softmax import lower_softmax
 from hwgen.nn.tensors import Layout, Stages, Tensor, compact, widest_layout
@@ -35,7 +36,7 @@ def lower_network(network: Network, samples: Mapping[str, np.ndarray] | None) ->
         lowering.add(layer)
     outputs = tuple(lowering.output(name, layer) for name, layer in network.outputs.items())
     program = Program(network.name, tuple(lowering.inputs), (), outputs).with_stages(lowering.stages.defined)
-    return replace(program, notes=describe(program, lowering.calibration, lowering.values, samples))
+    return replace(program, notes=notes_on(program, lowering.calibration, lowering.values, samples))
 
 
 class _Lowering:
@@ -55,12 +56,11 @@ class _Lowering:
         value, axes = self._stored(layer), axes_for(layer.shape)
         stage = Stage.define(self.stages.names(name), axes, value.tensor.at(axes), layer.source)
         self.stages.defined.append(stage)
+        # Where the source's output is its own integers, the port says what they stand for.
         while isinstance(layer, layers.View | layers.MaxPool):
             layer = layer.x
         grid = layer if isinstance(layer, layers.Quantise) else value.grid
-        type = grid.type.of(np.promote_types(grid.type.dtype, stage.array.type.dtype))
-        if grid.type.lo <= stage.array.lo and stage.array.hi <= grid.type.hi:
-            type = grid.type
+        type = Type.holding(min(grid.type.lo, stage.array.lo), max(grid.type.hi, stage.array.hi))
         return Port(name, stage.array, type, value.tensor.layout.order, scale=grid.scale, zero_point=grid.zero_point)
 
     def _stored(self, layer: Layer) -> Stored:

@@ -5,17 +5,18 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from hwgen.frames import describe
 from hwgen.ir.evaluate import run_stages
 from hwgen.ir.program import Program
 from hwgen.nn.calibrate import Calibration
-from hwgen.nn.layers import Function, Layer, Quantise, Weighted, spell
+from hwgen.nn.layers import Function, Layer, Quantise, Weighted
 from hwgen.nn.values import Grid, Stored, Value
 
 _MOST_COMPARED = 16
 _PRODUCTS_COMPARED = 100_000_000  # keeps the integer model to a second or two
 
 
-def describe(
+def notes_on(
     program: Program, calibration: Calibration, values: Mapping[Layer, Value], samples: Mapping[str, np.ndarray] | None
 ) -> tuple[str, ...]:
     network = calibration.network
@@ -50,7 +51,7 @@ def describe(
     for array, (layer, value) in judged.items():
         share = math.sqrt(errors[array] / (np.square(exact[layer], dtype=float).sum() or 1))
         held = f"{value.grid.type!s:<6}  step {value.grid.scale:<9.3g}"
-        lines.append(f"  {value.name:<{width}}  {spell(layer.shape):<18}  {held} {share:7.2%}")
+        lines.append(f"  {value.name:<{width}}  {describe(layer.shape):<18}  {held} {share:7.2%}")
     return tuple(lines)
 
 

@@ -49,7 +49,7 @@ def lower_softmax(stages: Stages, layer: Softmax, logits: Stored, wanted: Grid |
         terms = Term(below, np.array(-logits.grid.scale)), Term(logarithm, np.array(-1 / _LOGARITHM_STEPS))
         return Pending(name, terms, np.array(0.0))
 
-    levels = max(round(1 / wanted.scale), 1) if wanted else BYTE.hi
+    levels = max(round(1 / wanted.scale), 1) if wanted else max(BYTE.hi, one >> 4)  # many classes need finer shares
 
     def share(index: Index) -> Expr:
         return ops.assume((power.at(index) * levels + total.at(index) // 2) // total.at(index), 0, levels)

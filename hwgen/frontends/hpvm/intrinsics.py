@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from hwgen.errors import HwgenError
+from hwgen.frames import describe
 from hwgen.frontends.cpp import Call, CppFile, brief, calls, text
 from hwgen.frontends.hpvm.graph import Graph, Leaf
 from hwgen.frontends.hpvm.host import Argument, Host, bare
 from hwgen.nn import layers
-from hwgen.nn.layers import Layer, Network, Window, spell
+from hwgen.nn.layers import Layer, Window
+from hwgen.nn.network import Network
 
 _PREFIX = "__hpvm__tensor_"
 
@@ -53,7 +55,9 @@ class _Tensors:
             remedy = "Name the folder that holds the weights with --weights DIR."
             raise self.file.error(node, f"the weight file {path} is missing", remedy)
         if (size := path.stat().st_size) != (wanted := 4 * math.prod(shape)):
-            raise self.file.error(node, f"{path} has {size:,} bytes, but {spell(shape)} float32 values take {wanted:,}")
+            raise self.file.error(
+                node, f"{path} has {size:,} bytes, but {describe(shape)} float32 values take {wanted:,}"
+            )
         values = np.fromfile(path, "<f4").reshape(shape)
         if bad := np.count_nonzero(~np.isfinite(values)):
             raise self.file.error(node, f"{bad:,} of the {values.size:,} values in {path} are NaN or infinite")
@@ -119,9 +123,8 @@ def _mul(given: _Operands) -> Layer:
     """A dense layer over C, H and W is a convolution whose window is its whole input."""
     shape, weights = given.layer().shape[1:], given.weights(1)
     if weights.shape[:3] != (1, 1, math.prod(shape)):
-        raise given.error(
-            f"an input of {spell(shape)} needs weights of 1 x 1 x {math.prod(shape)} x M, not {spell(weights.shape)}"
-        )
+        wanted = f"1 x 1 x {math.prod(shape)} x M"
+        raise given.error(f"an input of {describe(shape)} needs weights of {wanted}, not {describe(weights.shape)}")
     return given.convolution(weights[0, 0].T.reshape(-1, *shape), Window(shape[1:], (1, 1), (1, 1), (0, 0), (0, 0)))
 
 

@@ -15,5 +15,5 @@ def read(path: Path, options: Options) -> Program:
         raise HwgenError("reading ONNX models needs the onnx package", remedy, Source(str(path)))
     from hwgen.frontends.onnx.graph import read_network
 
-    network = read_network(path, options.defines)
-    return compile_network(network, options)
+    network, sizes = read_network(path, options.defines)
+    return compile_network(network, options, sizes)

@@ -12,21 +12,23 @@ from hwgen.errors import HwgenError, Source
 from hwgen.frontends.onnx import arithmetic, movement, quantised
 from hwgen.frontends.onnx.node import Constant, Node, Operand, Operator, Unsupported
 from hwgen.ir.types import Type
-from hwgen.nn.layers import Input, Layer, Network
+from hwgen.nn.layers import Input, Layer
+from hwgen.nn.network import Network
 
 _OLDEST_OPSET = 13  # older models are converted to this one
-_OPERATORS: dict[str, Operator] = arithmetic.OPERATORS | movement.OPERATORS | quantised.OPERATORS
+OPERATORS: dict[str, Operator] = arithmetic.OPERATORS | movement.OPERATORS | quantised.OPERATORS
 _EXACT_ON_INTEGERS = {*movement.OPERATORS, *quantised.OPERATORS, "MaxPool", "Relu", "Clip", "Cast"}
 _REMEDY = "docs/networks.md lists the operators. onnx.utils.extract_model can cut a model short of the others."
 
 
-def read_network(path: Path, defines: Mapping[str, str]) -> Network:
+def read_network(path: Path, defines: Mapping[str, str]) -> tuple[Network, list[str]]:
+    """The network, and the names of the input sizes that it leaves open."""
     source = Source(str(path))
-    model = _load(path, defines, source)
+    model, sizes = _load(path, defines, source)
     graph = model.graph
     opsets = {each.domain: each.version for each in model.opset_import}
     integers = {each.name for each in (*graph.input, *graph.value_info, *graph.output) if _integer_type(each)}
-    values: dict[str, Operand] = {each.name: Constant(onnx.numpy_helper.to_array(each)) for each in graph.initializer}
+    values: dict[str, Operand] = {each.name: _constant(each, source) for each in graph.initializer}
     inputs = [_input(each, source) for each in graph.input if each.name not in values]
     values |= {each.name: each for each in inputs}
 
@@ -53,10 +55,10 @@ def read_network(path: Path, defines: Mapping[str, str]) -> Network:
         raise HwgenError(f"the output '{constant[0]}' does not depend on any input", source=source)
     if not outputs:
         raise HwgenError("the model has no output", source=source)
-    return Network(path.stem, inputs, outputs)
+    return Network(path.stem, inputs, outputs), sizes
 
 
-def _load(path: Path, defines: Mapping[str, str], source: Source) -> onnx.ModelProto:
+def _load(path: Path, defines: Mapping[str, str], source: Source) -> tuple[onnx.ModelProto, list[str]]:
     """The model, checked, with fixed input sizes, a recent opset and every tensor's type."""
     try:
         model = onnx.load(path, format="protobuf")
@@ -64,10 +66,10 @@ def _load(path: Path, defines: Mapping[str, str], source: Source) -> onnx.ModelP
         onnx.checker.check_model(model)
         if model.functions:
             model = onnx.inliner.inline_local_functions(model)
-        _fix_sizes(model.graph, defines, source)
+        sizes = _fix_sizes(model.graph, defines, source)
         if any(each.domain == "" and each.version < _OLDEST_OPSET for each in model.opset_import):
             model = _upgrade(model)
-        return onnx.shape_inference.infer_shapes(model, strict_mode=True)
+        return onnx.shape_inference.infer_shapes(model, strict_mode=True), sizes
     except (DecodeError, ValueError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
         raise HwgenError(f"this is not a valid ONNX model: {str(error).strip()}", source=source) from None
     except (RuntimeError, onnx.version_converter.ConvertError) as error:
@@ -88,8 +90,9 @@ def _upgrade(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def _fix_sizes(graph: onnx.GraphProto, defines: Mapping[str, str], source: Source) -> None:
+def _fix_sizes(graph: onnx.GraphProto, defines: Mapping[str, str], source: Source) -> list[str]:
     """An open first axis is the batch, and becomes 1. Other named sizes come from -D."""
+    names = []
     for each in graph.input:
         for axis, size in enumerate(each.type.tensor_type.shape.dim):
             if size.dim_value > 0:
@@ -100,9 +103,11 @@ def _fix_sizes(graph: onnx.GraphProto, defines: Mapping[str, str], source: Sourc
                 cause = f"axis {axis} of the input '{each.name}' has no fixed size"
                 raise HwgenError(cause, f"Give it a positive one with -D {name}=SIZE.", source)
             size.dim_value = int(given)
+            names.append(name)
     del graph.value_info[:]
     for each in graph.output:
         each.type.tensor_type.ClearField("shape")
+    return names
 
 
 def _integer_type(value: onnx.ValueInfoProto) -> Type | None:
@@ -111,11 +116,18 @@ def _integer_type(value: onnx.ValueInfoProto) -> Type | None:
     return Type.of(dtype) if dtype is not None and dtype.kind in "iub" else None
 
 
+def _constant(tensor: onnx.TensorProto, source: Source) -> Constant:
+    try:
+        return Constant(onnx.numpy_helper.to_array(tensor))
+    except (ValueError, TypeError, KeyError):
+        raise HwgenError(f"the data of '{tensor.name}' does not fit its shape and type", source=source) from None
+
+
 def _input(value: onnx.ValueInfoProto, source: Source) -> Input:
     tensor, type = value.type.tensor_type, _integer_type(value)
     floats = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.DOUBLE)
-    if not (type.bits <= 16 if type else tensor.elem_type in floats):
-        raise HwgenError(f"the input '{value.name}' must hold floats, or integers of up to 16 bits", source=source)
+    if not (type.bits <= 32 if type else tensor.elem_type in floats):
+        raise HwgenError(f"the input '{value.name}' must hold floats, or integers of up to 32 bits", source=source)
     return Input(value.name, (), tuple(size.dim_value for size in tensor.shape.dim) or (1,), type, source=source)
 
 
@@ -134,9 +146,9 @@ def _needed(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
 
 def _operator(node: Node) -> Operator:
     kind = node.proto.op_type
-    if kind not in (_OPERATORS if node.proto.domain == "" else quantised.OPERATORS):
+    if kind not in (OPERATORS if node.proto.domain == "" else quantised.OPERATORS):
         raise Unsupported("the operator is not supported")
-    return _OPERATORS[kind]
+    return OPERATORS[kind]
 
 
 def _translate(node: Node, on_integers: bool) -> list[Operand]:

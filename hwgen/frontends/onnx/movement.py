@@ -25,6 +25,11 @@ def _take(node: Node, positions: Mapping[int, np.ndarray]) -> Layer:
     return node.make(layers.Take, node.x, tuple(positions.get(axis, each) for axis, each in enumerate(whole)))
 
 
+def _check_sizes(sizes: np.ndarray) -> None:
+    if not (sizes.min() > 0 and sizes.prod(dtype=float) <= layers.LARGEST_TENSOR):
+        raise Unsupported(f"its result would be {' x '.join(f'{size:.0f}' for size in sizes)}")
+
+
 def _reshape(node: Node) -> Layer:
     for n in range(1, len(node.inputs)):
         node.constant(n, [])
@@ -46,6 +51,7 @@ def _pad(node: Node) -> Layer:
         raise Unsupported(f"cannot pad {len(axes)} axes by {given.tolist()} in mode '{mode}'")
     pads = np.zeros((2, len(shape)), int)
     pads[:, axes] = given.reshape(2, -1)
+    _check_sizes(pads.sum(0, float) + shape)
     added, cut = np.maximum(pads, 0), np.maximum(-pads, 0)
     kept = {axis: np.arange(cut[0, axis], n - cut[1, axis]) for axis, n in enumerate(shape)}
     if mode != "constant":
@@ -84,6 +90,7 @@ def _resize(node: Node) -> Layer:
     else:
         scales = np.full(len(axes), (min if policy == "not_larger" else max)(sizes / old))
         sizes = np.floor(old * scales + 0.5)
+    _check_sizes(sizes)
     return _take(
         node,
         {

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 
+from hwgen.frames import describe
 from hwgen.frontends.onnx import arithmetic, movement
 from hwgen.frontends.onnx.node import Constant, Node, Operand, Operator, Unsupported
 from hwgen.ir.types import Type
@@ -23,7 +24,7 @@ def _parameters(node: Node, first: int, shape: tuple[int, ...], axis: int) -> tu
     if scale.size == zero_point.size == 1:
         return scale.reshape(()), zero_point.reshape(())
     if not -len(shape) <= axis < len(shape) or not {scale.size, zero_point.size} <= {1, shape[axis]}:
-        raise Unsupported(f"it has {scale.size} scales for axis {axis} of {layers.spell(shape)}")
+        raise Unsupported(f"it has {scale.size} scales for axis {axis} of {describe(shape)}")
     along = [-1 if n == axis % len(shape) else 1 for n in range(len(shape))]
     return scale.reshape(along), zero_point.reshape(along)
 
