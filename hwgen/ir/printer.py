@@ -54,6 +54,8 @@ def _text(expr: Expr, bare: Mapping[Expr, str], bracketed: Mapping[Expr, str]) -
             parts = sorted(parts, key=lambda part: part[0]) + [(expr.constant < 0, str(abs(expr.constant)))]
             signed = [f"{'-' if negative else '+'} {text}" for negative, text in parts if text != "0"]
             return " ".join(signed).removeprefix("+ ")
+        case Op() if expr.name == "xor" and expr.is_bool and isinstance(expr.operands[1], Const):
+            return f"not {bracketed[expr.operands[0]]}"
         case Op() if expr.name in _INFIX:
             return f" {_INFIX[expr.name]} ".join(bracketed[child] for child in expr.children)
         case Op():
@@ -66,9 +68,9 @@ def _text(expr: Expr, bare: Mapping[Expr, str], bracketed: Mapping[Expr, str]) -
             return f"running_{expr.op}({expr.axis.name}: {operands})"
         case Histogram():
             return f"histogram({show_axes(expr.axes)}: {operands})"
-    parts_of_node = (getattr(expr, field.name) for field in fields(expr))  # type: ignore[arg-type]
-    shown = (bare[part] if isinstance(part, Expr) else str(part) for part in parts_of_node if part is not None)
-    return f"{type(expr).__name__}({', '.join(shown)})"
+    parts_of_node = (getattr(expr, f.name) for f in fields(expr) if f.name not in ("held", "name"))  # type: ignore[arg-type]
+    shown = [bare[part] if isinstance(part, Expr) else str(part) for part in parts_of_node if part is not None]
+    return f"{type(expr).__name__}({', '.join(shown)})" if len(shown) > 1 else shown[0]
 
 
 def _show_port(port: Port) -> str:

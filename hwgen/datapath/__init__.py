@@ -1,0 +1,1 @@
+"""From a kernel's expressions to a pipeline of adders, multiplexers and blocks."""

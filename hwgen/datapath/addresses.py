@@ -1,0 +1,79 @@
+"""Move arithmetic on counters into registers that step along with them."""
+
+import itertools
+from collections.abc import Sequence
+
+from hwgen.datapath.nodes import Address, Flag, Lookup
+from hwgen.ir import ops
+from hwgen.ir.expr import Const, Expr, Load, Sum, Var
+from hwgen.ir.traverse import rebuilt, walk
+from hwgen.ir.types import Table
+from hwgen.plan.layout import strides_of
+from hwgen.plan.values import FRAME, held_by
+
+
+def is_power_of_two(n: int) -> bool:
+    return n > 0 and n & n - 1 == 0
+
+
+def generate_addresses(roots: Sequence[Expr]) -> list[Expr]:
+    """Comparisons with constants become flags; sums, and their quotients and remainders, address generators."""
+    roots = _flatten_tables(roots)
+    done: dict[Expr, Expr] = {}
+    for expr in walk(roots):
+        special = _flag(expr) if ops.is_op(expr, "lt", "eq") else _address(expr, done)
+        done[expr] = rebuilt(expr, [done[child] for child in expr.children]) if special is None else special
+    return [done[root] for root in roots]
+
+
+def _flatten_tables(roots: Sequence[Expr]) -> list[Expr]:
+    done: dict[Expr, Expr] = {}
+    for expr in walk(roots):
+        children = [done[child] for child in expr.children]
+        if isinstance(expr, Load):
+            assert isinstance(expr.array, Table)
+            address = ops.linear(zip(children, strides_of(expr.array.shape), strict=True))
+            done[expr] = Lookup(expr.array, address, held_by(expr))
+        else:
+            done[expr] = rebuilt(expr, children)
+    return [done[root] for root in roots]
+
+
+def _flag(comparison: Expr) -> Expr | None:
+    counter, limit = comparison.children
+    if not (isinstance(counter, Var) and isinstance(limit, Const)):
+        return None
+
+    def reached(threshold: int) -> Expr:
+        return Flag(counter, threshold, (0, 1)) if 0 < threshold < counter.extent else ops.const(threshold <= 0)
+
+    if ops.is_op(comparison, "lt"):
+        return ops.not_(reached(limit.value))
+    return reached(limit.value) & ops.not_(reached(limit.value + 1))
+
+
+def _address(expr: Expr, done: dict[Expr, Expr]) -> Expr | None:
+    divides = ops.is_op(expr, "mod", "floordiv") and isinstance(expr.children[1], Const)
+    if not (divides or isinstance(expr, Sum)):
+        return None
+    terms, constant = ops.terms_of(expr.children[0] if divides else expr)
+    counted = [(term, factor) for term, factor in terms if isinstance(term, Var)]
+    rest = ops.linear((done[term], factor) for term, factor in terms if not isinstance(term, Var))
+    affine, divisor = ops.linear(counted, constant), expr.children[1].lo if divides else 1
+    if not counted or (FRAME not in affine.free and is_power_of_two(divisor) and _is_wiring(counted)):
+        return None
+    if ops.is_op(expr, "mod"):
+        remainder = Address(affine, divisor, True, (0, divisor - 1))
+        return remainder if rest is ops.ZERO else (remainder + rest) % divisor
+    if not divides:
+        return Address(affine, 1, False, held_by(affine)) + rest
+    if rest is ops.ZERO and not is_power_of_two(divisor):
+        return Address(affine, divisor, False, (expr.lo, expr.hi))
+    return None
+
+
+def _is_wiring(counted: list[tuple[Var, int]]) -> bool:
+    """The counters stand side by side as bit fields."""
+    fields = sorted((factor, factor * counter.hi) for counter, factor in counted)
+    apart = all(low[1] < high[0] for low, high in itertools.pairwise(fields))
+    return apart and all(is_power_of_two(factor) for factor, _ in fields)

@@ -1,0 +1,53 @@
+"""How long logic takes, which decides where the pipeline's registers go.
+
+Times are in nanoseconds on an ECP5 of speed grade 8, routing included; other parts scale the clock period.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from hwgen.ir.expr import Const, Expr, Op
+from hwgen.targets import Target
+
+LUT = 0.9
+_GATE = 0.35  # several gates of one bit share a LUT
+_REGISTER = 1.4  # clock to output, set-up, and the route between them
+_DEFAULT_MHZ = 200  # one adder a stage
+_SLOWER = {("ecp5", 8): 1.0, ("ecp5", 7): 1.15, ("ecp5", 6): 1.33}
+_WIRING = ("assume", "cast", "reinterpret", "mod", "floordiv", "shift", "join", "sign")
+
+
+@dataclass(frozen=True)
+class DelayModel:
+    budget: float  # for the logic between two registers
+
+    @staticmethod
+    def of(target: Target, clock: float | None) -> DelayModel:
+        by_family = {"xc7": 0.7, "ice40": 3.3 if target.device == "up5k" else 1.4}
+        slower = _SLOWER.get((target.family, target.speed)) or by_family[target.family]
+        return DelayModel(max(1000 / (clock * slower if clock else _DEFAULT_MHZ) - _REGISTER, LUT))
+
+
+def carry_chain(bits: int) -> float:
+    return LUT * (1 if bits <= 2 else 1.5) if bits <= 4 else 1.8 + 0.03 * bits
+
+
+def logic_delay(expr: Expr, bits: int) -> float:
+    """From the operands to `bits` bits of the result, for a node that has no register of its own."""
+    if not isinstance(expr, Op) or expr.name in _WIRING:
+        return 0
+    by_constant = isinstance(expr.operands[-1], Const)
+    widest = max(operand.type.bits for operand in expr.operands)
+    match expr.name:
+        case "plus" | "minus":
+            return carry_chain(bits)
+        case "lt":
+            return carry_chain(widest if not by_constant or widest > 8 else (widest + 1) // 2)
+        case "eq":
+            return LUT * max(1, ((widest if by_constant else 2 * widest) - 1).bit_length() / 2)
+        case "shl" | "shr":
+            return LUT * min(expr.operands[1].type.bits, bits.bit_length() + 1)
+        case "and_" | "or_" | "xor" | "select":
+            return 0 if by_constant and expr.name != "select" else _GATE if bits == 1 else LUT
+    raise AssertionError(f"{expr.name} has not been lowered")

@@ -1,0 +1,75 @@
+"""What a Plan costs: its memories and its multipliers."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from hwgen.datapath.delays import SHORTEST_IN_RAM
+from hwgen.datapath.kernel import KernelPipeline
+from hwgen.datapath.nodes import Call, Dot, Lookup
+from hwgen.datapath.pipeline import SMALL_MEMORY, Pipeline
+from hwgen.plan.plan import Fifo, Plan
+from hwgen.plan.values import Accumulate, Bins, Delay, Read
+from hwgen.rtl import streams
+from hwgen.targets import Target
+
+_WIDTHS = {"ice40": (2, 4, 8, 16)}  # the shapes that a block RAM comes in
+_WIDTHS_WITH_PARITY = (1, 2, 4, 9, 18, 36)
+
+
+@dataclass(frozen=True)
+class Store:
+    kernel: str
+    kind: str
+    words: int
+    width: int
+
+    @property
+    def bits(self) -> int:
+        return self.words * self.width
+
+    def block_rams(self, target: Target) -> int:
+        if self.words <= SMALL_MEMORY or self.bits <= 1024:
+            return 0
+        depths = {
+            w: 1 << (target.block_ram_bits // w).bit_length() - 1
+            for w in _WIDTHS.get(target.family, _WIDTHS_WITH_PARITY)
+        }
+        return min(-(-self.words // depth) * -(-self.width // width) for width, depth in depths.items())
+
+
+def stores(plan: Plan, pipelines: Mapping[str, KernelPipeline]) -> list[Store]:
+    return [Store(name, *store) for name, pipelined in pipelines.items() for store in _stores(plan, pipelined)]
+
+
+def _stores(plan: Plan, pipelined: KernelPipeline) -> Iterator[tuple[str, int, int]]:
+    pipeline = pipelined.pipeline
+    channels = {channel.name: channel for channel in pipelined.kernel.inputs}
+    for name, channel in channels.items():
+        if isinstance(channel, Fifo) and plan.depths[name]:
+            yield f"FIFO of {channel.stream.array.name}", streams.Fifo.words(plan.depths[name]), channel.stream.bits
+    side_by_side: dict[tuple, dict[object, int]] = defaultdict(dict)
+    for expr in pipeline.order:
+        stage, bits = pipeline.start[expr], pipeline.widths[expr]
+        match expr:
+            case Delay() if expr.steps >= SHORTEST_IN_RAM:
+                side_by_side["line buffer", expr.steps - 1, stage][expr] = bits
+            case Accumulate() if expr.steps > 1:
+                side_by_side["accumulators", expr.steps, stage][expr] = bits
+            case Lookup():
+                side_by_side["ROM", expr.table.size, stage, expr.address][expr] = bits
+            case Bins():
+                yield "bins", 1 << (expr.count - 1).bit_length(), bits
+            case Read():
+                stream = channels[expr.channel].stream
+                key = f"ring of {stream.array.name}", plan.words[expr.channel], stage, expr.address
+                side_by_side[key][expr.bank] = stream.bits
+    for (kind, words, *_), widths in side_by_side.items():
+        yield kind, words, sum(widths.values())
+
+
+def multipliers(pipeline: Pipeline) -> int:
+    """As --multipliers counts them: a float multiplication is one, and those inside exp and the like are none."""
+    products = sum(len(expr.left) for expr in pipeline.order if isinstance(expr, Dot))
+    floats = [expr for expr in pipeline.order if isinstance(expr, Call) and expr.name == "float_mul"]
+    return products + sum(multipliers(pipeline.inner[expr].pipeline) > 0 for expr in floats)

@@ -1,0 +1,115 @@
+"""The compiler, top to bottom: a Program in, hardware out."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+from hwgen import describe
+from hwgen.datapath.kernel import KernelPipeline
+from hwgen.datapath.model import DelayModel
+from hwgen.errors import HwgenError
+from hwgen.ir.printer import show_program
+from hwgen.ir.program import Program
+from hwgen.options import Options
+from hwgen.plan.layout import Layout
+from hwgen.plan.plan import Plan
+from hwgen.plan.printer import show_plan
+from hwgen.rtl.names import identifier
+from hwgen.rtl.top import Top
+from hwgen.rtl.verilog import export
+from hwgen.schedule.columns import sum_columns_first
+from hwgen.schedule.depths import size_channels
+from hwgen.schedule.fold import fold
+from hwgen.schedule.inline import inline
+from hwgen.schedule.isolate import drop_unit_axes, isolate_outputs, isolate_reductions
+from hwgen.schedule.narrow import narrow
+from hwgen.schedule.network import make_network
+from hwgen.schedule.reductions import apply_tiles, split_flat_axes, write_out_windows
+from hwgen.targets import find_target
+
+
+@dataclass(frozen=True)
+class Hardware:
+    program: Program  # as the front end gave it: the golden model runs this
+    options: Options
+    fused: Program
+    plan: Plan
+    pipelines: Mapping[str, KernelPipeline]
+    notes: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        """The top module's name, a plain identifier."""
+        return identifier(self.options.name or self.program.name)
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        """The Verilog and its data files, by name."""
+        return export(self.component(), self.name, describe.header(self.name, self.plan))
+
+    def manifest(self) -> dict[str, Any]:
+        """manifest.json, less the record of how it was built."""
+        return describe.manifest(self.name, list(self.files), self.plan, self.pipelines, self.options)
+
+    def component(self) -> Top:
+        """A fresh Amaranth component with one stream member for each port."""
+        return Top(self.plan, self.pipelines)
+
+    def summary(self) -> str:
+        """The cycles, storage and multipliers, and the front end's notes."""
+        return "\n".join([*self.notes, describe.summary(self.plan, self.pipelines, self.options)])
+
+    def explain(self) -> str:
+        """The design after each stage of the compiler."""
+        parts = {
+            "The program": show_program(self.program),
+            "After fusion": show_program(self.fused),
+            "The plan": show_plan(self.plan),
+            "Pipelines and storage": describe.kernels(self.plan, self.pipelines),
+        }
+        return "\n\n".join(f"# {title}\n{text}" for title, text in parts.items())
+
+
+def passes(options: Options) -> list[Callable[[Program], Program]]:
+    return [
+        drop_unit_axes,
+        isolate_reductions,
+        apply_tiles,
+        isolate_outputs,
+        inline,  # so that a reduction's body shows what it multiplies and how it indexes
+        split_flat_axes,
+        partial(write_out_windows, interval=options.interval),
+        inline,  # the windows that were written out are now ordinary stages
+        narrow,
+        sum_columns_first,  # last, since inlining would undo it
+    ]
+
+
+def lower(program: Program, options: Options) -> Hardware:
+    fused = program
+    for run in passes(options):
+        fused = run(fused)
+    target = find_target(options.target)
+    model = DelayModel.of(target, options.clock)
+    ports = {port.array: Layout.of_port(port, options.lanes) for port in (*fused.inputs, *fused.outputs)}
+
+    aim = options
+    while True:
+        folding = fold(fused, ports, aim, model, target.dsps)
+        network = make_network(fused, ports, folding.choices, options.framing)
+        interval = network.interval
+        if options.interval is None or aim.interval is None or interval <= options.interval:
+            break
+        slowest = max(choice.cycles for choice in folding.choices.values())
+        if min(slowest, aim.interval) <= folding.fastest or slowest > aim.interval:
+            raise HwgenError(
+                f"'{program.name}' takes at least {interval} cycles a frame, but --interval is {options.interval}",
+                f"Allow {interval} cycles, or more {'--multipliers or ' if options.multipliers else ''}--lanes.",
+            )
+        # Borders added steps that folding did not count.
+        aim = replace(aim, interval=slowest - 1)
+
+    plan, pipelines = size_channels(network, model)
+    notes = (*program.notes, *([folding.note] if folding.note else []))
+    return Hardware(program, options, fused, plan, pipelines, notes)

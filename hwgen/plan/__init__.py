@@ -1,0 +1,1 @@
+"""The Plan: plain data between the scheduler and the hardware."""

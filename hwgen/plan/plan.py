@@ -1,0 +1,115 @@
+"""Kernels joined by channels. Every size, depth and cycle count is here, and `printer` shows them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from hwgen.errors import Source
+from hwgen.ir.expr import Expr, Var
+from hwgen.ir.program import Port
+from hwgen.plan.layout import Layout, strides_of
+
+
+@dataclass(frozen=True)
+class Channel:
+    """Carries one array's stream to one kernel. Its expressions are of that kernel's counters."""
+
+    name: str
+    stream: Layout
+
+
+@dataclass(frozen=True)
+class Fifo(Channel):
+    """Beats read once, in the order written. With depth 0 it is a wire."""
+
+    take: Expr
+    wait: Expr  # the step needs a beat to be there: where it takes one, and perhaps at a frame's start
+
+
+@dataclass(frozen=True)
+class Ring(Channel):
+    """Beats read in any order while they are live.
+
+    A beat at coordinate c along an axis with n banks goes to bank c % n, at c // n.
+    """
+
+    banks: tuple[int, ...]  # along each of the stream's moving axes
+    need: Expr  # how many more beats must have been written before this step
+    release: Expr  # how many more beats no later step reads
+    unread: int  # beats at a frame's end that no step needs; the next frame's first step counts them
+
+    @property
+    def bank_extents(self) -> tuple[int, ...]:
+        return tuple(-(-extent // n) for extent, n in zip(self.stream.extents, self.banks, strict=True))
+
+    @property
+    def frame_words(self) -> int:
+        return math.prod(self.bank_extents)
+
+
+@dataclass(frozen=True)
+class Output:
+    """A stream that a kernel writes."""
+
+    stream: Layout
+    put: Expr
+    beat: tuple[Expr, ...]
+    marks: tuple[Expr, ...]  # tlast and tuser, where the stream goes to a port
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A nest of counters that takes one step every `ii` cycles into a pipelined datapath."""
+
+    name: str
+    loops: tuple[Var, ...]
+    last: tuple[int, ...]  # the counters at a frame's last step, which may be in mid-nest
+    ii: int
+    serial: bool  # its integer multipliers take `ii` cycles and no DSP
+    inputs: tuple[Channel, ...]
+    outputs: tuple[Output, ...]
+    source: Source | None
+
+    @property
+    def steps(self) -> int:
+        strides = strides_of([loop.extent for loop in self.loops])
+        return 1 + sum(position * stride for position, stride in zip(self.last, strides, strict=True))
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A port, and the stream at its pins."""
+
+    port: Port
+    layout: Layout
+
+
+@dataclass(frozen=True)
+class Network:
+    """Kernels, each after those that it reads from."""
+
+    inputs: tuple[Stream, ...]
+    kernels: tuple[Kernel, ...]
+    outputs: tuple[Stream, ...]
+    framing: str
+
+    @property
+    def channels(self) -> list[Channel]:
+        return [channel for kernel in self.kernels for channel in kernel.inputs]
+
+    @property
+    def interval(self) -> int:
+        """The cycles a frame of the slowest kernel or port."""
+        ports = (stream.layout.beats for stream in (*self.inputs, *self.outputs))
+        return max(*ports, *(kernel.steps * kernel.ii for kernel in self.kernels))
+
+
+@dataclass(frozen=True)
+class Plan:
+    network: Network
+    depths: Mapping[str, int]  # by channel: the most beats that are written and not yet released
+    words: Mapping[str, int]  # by ring: the words of each bank
+    interval: int
+    latency: int

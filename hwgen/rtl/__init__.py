@@ -1,0 +1,1 @@
+"""Amaranth blocks, and the assembly of a Plan from them."""

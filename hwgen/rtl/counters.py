@@ -1,0 +1,93 @@
+"""Counters: a loop nest, a pointer, and a running balance."""
+
+from collections.abc import Collection, Sequence
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+
+def _first_reaches(count: Value, number: int) -> Value:
+    """On the way up from zero, a count first has all of a number's ones when it equals that number."""
+    return Cat(count[bit] for bit in range(len(count)) if number >> bit & 1).all()
+
+
+def pointer(m: Module, words: int, advance: Value, name: str, init: int = 0) -> Signal:
+    """A counter modulo `words`."""
+    count = Signal(range(words), name=name, init=init)
+    if words > 1:
+        wraps = Const(0) if words & words - 1 == 0 else _first_reaches(count, words - 1)
+        with m.If(advance):
+            m.d.sync += count.eq(Mux(wraps, 0, count + 1))
+    return count
+
+
+class LoopNest(wiring.Component):
+    """Nested counters, outermost first, that move on `advance` and start again after the position `last`.
+
+    No comparison lies between its registers and its outputs: `reached(n, k)`, for each k in `thresholds[n]`,
+    is a register that says `count[n] >= k`. `at_end[n]` says that loop n is at its last value.
+    """
+
+    def __init__(
+        self,
+        *,
+        extents: Sequence[int],
+        last: Sequence[int] | None = None,
+        thresholds: Sequence[Collection[int]] = (),
+        names: Sequence[str] = (),
+    ):
+        self._extents, ends = extents, [extent - 1 for extent in extents]
+        self._stops_early = last is not None and list(last) != ends
+        self._last = last or ends
+        names = names or [f"count{n}" for n in range(len(extents))]
+        self.count = [Signal(range(extent), name=name) for extent, name in zip(extents, names, strict=True)]
+        self._flags = [
+            {
+                k: Signal(name=f"{names[n]}_reached_{k}")
+                for k in sorted({*(thresholds[n] if thresholds else ()), ends[n], self._last[n]} - {0})
+            }
+            for n in range(len(extents))
+        ]
+        super().__init__({"advance": In(1), "at_end": Out(len(extents)), "at_last": Out(1)})
+
+    def reached(self, loop: int, threshold: int) -> Value:
+        return self._flags[loop][threshold] if threshold else Const(1)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.d.comb += self.at_end.eq(Cat(self.reached(n, extent - 1) for n, extent in enumerate(self._extents)))
+        m.d.comb += self.at_last.eq(Cat(self.reached(n, position) for n, position in enumerate(self._last)).all())
+        restart = self.at_last if self._stops_early else Const(0)
+        for n, (count, flags) in enumerate(zip(self.count, self._flags, strict=True)):
+            extent, wraps = self._extents[n], self.at_end[n] | restart
+            top_bit = 1 << len(count) - 1
+            if top_bit in flags:
+                m.d.comb += flags[top_bit].eq(count[-1])
+            with m.If(self.advance & (self.at_end[n + 1 :].all() | restart)):
+                m.d.sync += count.eq(Mux(restart if extent == 2 * top_bit else wraps, 0, count + 1))
+                for k, flag in flags.items():
+                    if k != top_bit:
+                        below = self.reached(n, k - 1) if k - 1 in (0, *flags) else _first_reaches(count, k - 1) | flag
+                        m.d.sync += flag.eq(below & ~wraps)
+        return m
+
+
+class Balance(wiring.Component):
+    """A signed count that gains `up` every cycle, and `change` too while `apply` holds.
+
+    `negative` is its sign bit, so whoever waits on it waits on a register.
+    """
+
+    def __init__(self, *, limit: int, init: int):
+        self._shape, self._init = signed(limit.bit_length() + 1), init
+        super().__init__({"up": In(1), "change": In(self._shape), "apply": In(1, init=1), "negative": Out(1)})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        count = Signal(self._shape, init=self._init)
+        # `up` is the adder's carry in. `apply` comes late in the cycle, so it chooses after the adding.
+        changed = (Cat(1, count) + Cat(self.up, self.change))[1:]
+        m.d.sync += count.eq(Mux(self.apply, changed, count + self.up))
+        m.d.comb += self.negative.eq(count[-1])
+        return m

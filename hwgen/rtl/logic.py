@@ -1,0 +1,105 @@
+"""The wires and pipeline registers of a datapath."""
+
+from collections.abc import Callable, Sequence
+
+from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
+
+from hwgen.datapath.pipeline import Pipeline
+from hwgen.ir import expr as ir
+from hwgen.ir.types import Type
+from hwgen.plan.values import Named
+from hwgen.rtl.memory import register
+from hwgen.rtl.names import identifier
+
+
+def shape_of(type: Type) -> Shape:
+    return Shape(type.bits, signed=type.kind == "int")
+
+
+def resized(value: Value, shape: Shape) -> Value:
+    """Truncated, or extended by its own sign."""
+    missing = shape.width - len(value)
+    if missing > 0:
+        value = Cat(value, value[-1].replicate(missing) if value.shape().signed else Const(0, missing))
+    elif missing < 0:
+        value = value[: shape.width]
+    return value if value.shape() == shape else value.as_signed() if shape.signed else value.as_unsigned()
+
+
+class Wires:
+    """Each node's value in its own stage and, through registers made on demand, in any later one."""
+
+    def __init__(self, m: Module, pipeline: Pipeline, enable: Callable[[int], Value]):
+        self.m, self.pipeline, self.enable = m, pipeline, enable
+        self._values: dict[ir.Expr, list[Value]] = {}
+        self._names: dict[ir.Expr, str] = {}
+
+    def shape(self, expr: ir.Expr) -> Shape:
+        return shape_of(self.pipeline.type_of(expr))
+
+    def name(self, expr: ir.Expr) -> str:
+        if expr not in self._names:
+            kind = expr.name.rstrip("_") if isinstance(expr, ir.Op) else type(expr).__name__.lower()
+            given = identifier(expr.name) if isinstance(expr, Named) and expr.name else None
+            self._names[expr] = given or f"{kind}{len(self._names)}"
+        return self._names[expr]
+
+    def define(self, expr: ir.Expr, value: Value) -> None:
+        self.m.d.comb += self.declare(expr).eq(value)
+
+    def declare(self, expr: ir.Expr) -> Signal:
+        signal = Signal(self.shape(expr), name=self.name(expr))
+        self._values[expr] = [signal]
+        return signal
+
+    def at(self, expr: ir.Expr, stage: int) -> Value:
+        if isinstance(expr, ir.Const):
+            return Const(expr.value, shape_of(expr.type))
+        values, first = self._values[expr], self.pipeline.stage[expr]
+        assert stage >= first
+        while (last := first + len(values) - 1) < stage:
+            values.append(register(self.m, values[-1], self.enable(last), f"{self.name(expr)}_s{last + 1}"))
+        return values[stage - first]
+
+    def operands(self, expr: ir.Expr) -> list[Value]:
+        return [self.at(child, self.pipeline.start[expr]) for child in expr.children]
+
+    def add_logic(self, expr: ir.Op | Named) -> None:
+        operands = self.operands(expr)
+        self.define(expr, operands[0] if isinstance(expr, Named) else _logic(expr, operands, self.shape(expr)))
+
+
+def _logic(op: ir.Op, operands: Sequence[Value], shape: Shape) -> Value:
+    a, b, last = operands[0], operands[min(1, len(operands) - 1)], op.operands[-1].lo
+    bits = Shape(shape.width)
+    match op.name:
+        case "plus":
+            return a + b
+        case "minus":
+            return a - b
+        case "and_":
+            return resized(a, bits) & resized(b, bits)
+        case "or_":
+            return resized(a, bits) | resized(b, bits)
+        case "xor":
+            return resized(a, bits) ^ resized(b, bits)
+        case "lt":
+            return a < b
+        case "eq":
+            return a == b
+        case "sign":
+            return a[-1] if a.shape().signed else Const(0)
+        case "select":
+            return Mux(a[0], resized(b, bits), resized(operands[2], bits))
+        case "shift":
+            return a.shift_left(last)
+        case "floordiv":
+            return a.shift_right(last.bit_length() - 1)
+        case "join":
+            return Cat(resized(a, Shape(last)), resized(b, Shape(max(shape.width - last, 0))))
+        case "shl":
+            count = min(len(b), shape.width.bit_length())  # or Amaranth makes room for the largest shift
+            return Mux(b[count:].any(), 0, a << b[:count])
+        case "shr":
+            return a >> b.as_unsigned()
+    return a  # the others only drop bits or say what they mean

@@ -1,0 +1,165 @@
+"""Pipelined functions as components: operators, the MAC arrays inside and around them, and accumulators."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from amaranth import Cat, Module, Mux, Shape, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from hwgen.datapath.nodes import Call, Dot, Lookup
+from hwgen.datapath.pipeline import Operator
+from hwgen.ir import expr as ir
+from hwgen.plan.values import Named
+from hwgen.rtl.counters import pointer
+from hwgen.rtl.logic import Wires, shape_of
+from hwgen.rtl.memory import Rom, ram, read, register
+from hwgen.rtl.names import identifier
+
+
+class Stateless:
+    """Builds the nodes that need no more than an enable. Call `finish` after the last."""
+
+    def __init__(self, wires: Wires):
+        self._wires = wires
+        self._lookups: dict[tuple[ir.Expr, int, int], dict[Lookup, Signal]] = defaultdict(dict)
+
+    def add(self, expr: ir.Expr) -> None:
+        wires, m = self._wires, self._wires.m
+        start = wires.pipeline.start[expr]
+        if isinstance(expr, ir.Op | Named):
+            wires.add_logic(expr)
+        elif isinstance(expr, Lookup):
+            self._lookups[expr.address, start, expr.table.size][expr] = wires.declare(expr)
+        elif isinstance(expr, Call):
+            inputs = {str(n): value for n, value in enumerate(wires.operands(expr))}
+            name = f"{expr.name}_{wires.name(expr)}"
+            wires.define(expr, apply(m, name, wires.pipeline.inner[expr], inputs, wires.enable(start)))
+        else:
+            assert isinstance(expr, Dot), expr
+            values, count = wires.operands(expr), len(expr.left)
+            pairs = list(zip(values[:count], values[count:], strict=True))
+            array = MacArray(pairs=[(a.shape(), b.shape()) for a, b in pairs], tree=wires.pipeline.inner[expr])
+            m.submodules[f"mac_{wires.name(expr)}"] = array
+            m.d.comb += array.en.eq(wires.enable(start))
+            for n, (a, b) in enumerate(pairs):
+                m.d.comb += [array.pair(n)[0].eq(a), array.pair(n)[1].eq(b)]
+            wires.define(expr, array.o)
+
+    def finish(self) -> None:
+        """Tables that are read at one address lie side by side in one ROM."""
+        wires, m = self._wires, self._wires.m
+        for n, ((address, start, size), results) in enumerate(self._lookups.items()):
+            words, bits = [0] * size, 0
+            for lookup, signal in results.items():
+                data = lookup.table.data.ravel()
+                patterns = (data.view(f"u{data.itemsize}") if data.dtype.kind == "f" else data).tolist()
+                words = [w | (int(p) & (1 << len(signal)) - 1) << bits for w, p in zip(words, patterns, strict=True)]
+                bits += len(signal)
+            name = identifier(next(iter(results)).table.name)
+            m.submodules[f"{name}_rom{n}"] = rom = Rom(name=name, bits=bits, words=words)
+            m.d.comb += [rom.address.eq(wires.at(address, start)), Cat(results.values()).eq(rom.data)]
+            m.d.comb += rom.en.eq(Cat(wires.enable(start + stage) for stage in range(len(rom.en))))
+
+
+class Function(wiring.Component):
+    """An operator's pipeline, with an input `i_NAME` for each operand. Latency: the operator's, in cycles of `en`."""
+
+    def __init__(self, operator: Operator):
+        self._operator, types = operator, operator.pipeline.type_of
+        inputs = {f"i_{name}": In(shape_of(types(operand))) for name, operand in operator.operands.items()}
+        super().__init__({"en": In(1), **inputs, "o": Out(shape_of(types(operator.result)))})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        wires = Wires(m, self._operator.pipeline, lambda _: self.en)
+        nodes = Stateless(wires)
+        for expr in wires.pipeline.order:
+            if isinstance(expr, ir.Operand):
+                wires.define(expr, getattr(self, f"i_{expr.name}"))
+            else:
+                nodes.add(expr)
+        nodes.finish()
+        m.d.comb += self.o.eq(wires.at(self._operator.result, self._operator.latency))
+        return m
+
+
+def apply(m: Module, name: str, operator: Operator, inputs: Mapping[str, Value], en: Value) -> Value:
+    if isinstance(operator.result, ir.Operand):
+        return inputs[operator.result.name]
+    m.submodules[name] = function = Function(operator)
+    m.d.comb += [function.en.eq(en), *(getattr(function, f"i_{key}").eq(inputs[key]) for key in operator.operands)]
+    return function.o
+
+
+class MacArray(wiring.Component):
+    """The sum of the products of `pairs`: a multiplier and a register for each, and then an adder tree.
+
+    Latency: one cycle of `en`, and the tree's. Throughput: a sum a cycle. Every hardware multiplier is in one of these.
+    """
+
+    def __init__(self, *, pairs: Sequence[tuple[Shape, Shape]], tree: Operator):
+        self._count, self._tree = len(pairs), tree
+        inputs = {
+            f"{side}{n}": In(shape) for n, pair in enumerate(pairs) for side, shape in zip("ab", pair, strict=True)
+        }
+        super().__init__({"en": In(1), **inputs, "o": Out(shape_of(tree.pipeline.type_of(tree.result)))})
+
+    def pair(self, n: int) -> tuple[Value, Value]:
+        return getattr(self, f"a{n}"), getattr(self, f"b{n}")
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        products = {}
+        for name, operand in self._tree.operands.items():
+            a, b = self.pair(int(name))
+            product = Signal(shape_of(self._tree.pipeline.type_of(operand)), name=f"product{name}")
+            m.d.comb += product.eq(a * b)
+            products[name] = register(m, product, self.en, f"product{name}_s1")
+        m.d.comb += self.o.eq(apply(m, "tree", self._tree, products, self.en))
+        return m
+
+
+class Accumulator(wiring.Component):
+    """`steps` running results in each lane, which take turns: a step combines `value` with the result `steps` ago.
+
+    Each lane has an operator over "earlier", "value", "restart" and perhaps "initial", all of one latency.
+    Latency: `fetch` cycles of `en` to read the earlier result, the operators', and one. Steps on the same result
+    must be at least that far apart, and a cycle more where `steps > 1`.
+    """
+
+    def __init__(self, *, lanes: Sequence[Operator], steps: int, fetch: int):
+        self._lanes, self._steps, self._fetch = lanes, steps, fetch
+        members = {"en": In(1), "step": In(1)}
+        for n, lane in enumerate(lanes):
+            shapes = {name: shape_of(operand.type) for name, operand in lane.operands.items()}
+            members[f"o{n}"] = Out(shapes.pop("earlier"))
+            members |= {f"{name}{n}": In(shape) for name, shape in shapes.items()}
+        super().__init__(members)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        stepping: list[Value] = [self.step]
+        for stage in range(1, self._fetch + self._lanes[0].latency + 2):
+            stepping.append(Signal(name=f"step_s{stage}"))
+            m.d.sync += stepping[-1].eq(Mux(self.en, stepping[-2], stepping[-1]))
+        results = [getattr(self, f"o{n}") for n in range(len(self._lanes))]
+        earlier = [Signal.like(result, name=f"earlier{n}") for n, result in enumerate(results)]
+        if self._steps == 1:
+            m.d.comb += Cat(earlier).eq(Cat(results))
+        else:
+            m.submodules.partial = partial = ram(len(Cat(results)), self._steps)
+            head = pointer(m, self._steps, self.en & self.step, "head")
+            m.d.comb += Cat(earlier).eq(read(m, partial, head, [self.en] * self._fetch))
+            write = partial.write_port()
+            m.d.comb += [write.en.eq(self.en & stepping[-1]), write.data.eq(Cat(results))]
+            m.d.comb += write.addr.eq(pointer(m, self._steps, write.en, "tail"))
+        for n, lane in enumerate(self._lanes):
+            inputs: dict[str, Value] = {"earlier": earlier[n]}
+            for name in sorted(lane.operands.keys() - {"earlier"}):
+                inputs[name] = getattr(self, f"{name}{n}")
+                for stage in range(self._fetch):
+                    inputs[name] = register(m, inputs[name], self.en, f"{name}{n}_s{stage + 1}")
+            total = apply(m, f"lane{n}", lane, inputs, self.en)
+            m.d.comb += results[n].eq(register(m, total, self.en & stepping[-2], f"total{n}"))
+        return m

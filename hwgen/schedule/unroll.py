@@ -1,0 +1,182 @@
+"""Write a stage out lane by lane, over the loops that remain."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from hwgen.ir import ops
+from hwgen.ir.evaluate import tabulate
+from hwgen.ir.expr import Expr, Histogram, Load, Reduce, Scan, Var
+from hwgen.ir.program import Stage
+from hwgen.ir.traverse import guards, rewrite, substitute
+from hwgen.ir.types import Table
+from hwgen.plan.layout import Layout, strides_of
+from hwgen.plan.values import Accumulate, Bins, Held, held_by
+from hwgen.schedule.fold import Choice
+from hwgen.schedule.isolate import fold_of
+from hwgen.schedule.reductions import combine, identity
+
+# Stand-ins for what only the kernel around a nest knows about a step.
+LIVE = Var("$live", 2)  # it is one of the nest's own steps
+EARLY = Var("$early", 2)  # it comes before them all
+SWEEP = Var("$sweep", 1 << 32)  # its number within the margin before or after them
+
+
+@dataclass(frozen=True)
+class Nest:
+    """A stage with its schedule applied."""
+
+    stage: Stage
+    layout: Layout
+    loops: tuple[Var, ...]  # those of more than one step
+    fields: tuple[Expr, ...]  # the beat
+    filled: tuple[Expr, ...]  # for each field, whether it holds an element: not so past the end of a ragged axis
+    put: Expr
+    ii: int
+    serial: bool
+    margin: int  # steps before and after the loops, in which a histogram is cleared and read out
+
+    @property
+    def extents(self) -> tuple[int, ...]:
+        return tuple(loop.extent for loop in self.loops)
+
+    @property
+    def is_rolled(self) -> bool:
+        """Its steps are not its beats."""
+        return self.put is not ops.TRUE or self.margin > 0
+
+    def loads(self) -> dict[Load, Expr]:
+        """Each load of data, with the condition under which it counts."""
+        guard = guards(masked(field, filled) for field, filled in zip(self.fields, self.filled, strict=True))
+        return {e: guard[e] for e in guard if isinstance(e, Load) and not isinstance(e.array, Table)}
+
+
+def masked(value: Expr, condition: Expr) -> Expr:
+    return ops.select(condition, value, ops.const(0, value.format))
+
+
+def unroll(stage: Stage, choice: Choice) -> Nest:
+    lanes = _Lanes(choice)
+    fold, layout = fold_of(stage), choice.layout(stage)
+    put: Expr = ops.TRUE
+    points = [{stage.axes[axis]: lane[axis] for axis in lane} for lane in layout.each_lane()]
+    if isinstance(fold, Histogram):
+        points, cores = [{}], [_histogram(fold, lanes)]
+    elif isinstance(fold, Reduce):
+        cores = [_reduction(fold, point, lanes) for point in points]
+        put = ops.all_of(_at_end(lanes.loops[axis]) for axis in fold.axes if axis in lanes.loops)
+    elif isinstance(fold, Scan):
+        cores = [_scan(fold, point, lanes) for point in points]
+    else:
+        cores = [lanes.at(stage.value, point) for point in points]
+    wrapped = fold is not None and fold is not stage.value
+    fields = [stage.value.with_children([core, *stage.value.children[1:]]) if wrapped else core for core in cores]
+    loops = tuple(lanes.loops.values())
+    return Nest(
+        stage,
+        layout,
+        loops,
+        tuple(rewrite(field, lambda expr: _in_step_order(expr, loops)) for field in fields),
+        tuple(map(lanes.inside, points)),
+        put,
+        choice.ii,
+        choice.serial,
+        stage.array.size if isinstance(fold, Histogram) else 0,
+    )
+
+
+class _Lanes:
+    """Each axis as `loop * factor + lane`."""
+
+    def __init__(self, choice: Choice):
+        self.factors = choice.unroll
+        steps = {axis: -(-axis.extent // choice.unroll[axis]) for axis in choice.order}
+        self.loops = {axis: Var(axis.name, extent) for axis, extent in steps.items() if extent > 1}
+
+    def indices(self, point: Mapping[Var, int]) -> dict[Var, Expr]:
+        return {axis: self.loops.get(axis, ops.ZERO) * self.factors[axis] + lane for axis, lane in point.items()}
+
+    def at(self, value: Expr, point: Mapping[Var, int]) -> Expr:
+        return substitute(value, self.indices(point))
+
+    def inside(self, point: Mapping[Var, int]) -> Expr:
+        return ops.all_of(ops.lt(index, axis.extent) for axis, index in self.indices(point).items())
+
+    def points(self, axes: Sequence[Var]) -> list[dict[Var, int]]:
+        lanes = itertools.product(*(range(self.factors[axis]) for axis in axes))
+        return [dict(zip(axes, lane, strict=True)) for lane in lanes]
+
+
+def _at_end(loop: Var) -> Expr:
+    return ops.ge(loop, loop.extent - 1)
+
+
+def _partial_range(fold: Reduce | Scan) -> Held:
+    return fold.format or (min(fold.lo, fold.body.lo, 0), max(fold.hi, fold.body.hi, 0))
+
+
+def _term(op: str, body: Expr, inside: Expr, neutral: Expr) -> Expr:
+    if op == "add" and ops.is_op(body, "mul") and not body.format:  # stays a product, for the MAC array to find
+        return ops.mul(*(masked(side, inside) for side in body.operands))
+    return ops.select(inside, body, neutral)
+
+
+def _reduction(fold: Reduce, point: Mapping[Var, int], lanes: _Lanes) -> Expr:
+    """The unrolled terms combined, then one accumulator for each run of the reduction's loops, innermost first."""
+    neutral = identity(fold.op, fold.body)
+    terms = [
+        _term(fold.op, lanes.at(fold.body, {**point, **inner}), lanes.inside(inner), neutral)
+        for inner in lanes.points(fold.axes)
+    ]
+    initial = None if fold.initial is None else lanes.at(fold.initial, point)
+    if not any(axis in lanes.loops for axis in fold.axes):
+        return combine(fold.op, terms if initial is None else [initial, *terms])
+    total, when, between = combine(fold.op, terms), LIVE & ops.TRUE, 1
+    for summed, run in itertools.groupby(reversed(lanes.loops), lambda axis: axis in fold.axes):
+        loops = [lanes.loops[axis] for axis in run]
+        if summed:
+            restart = ops.all_of(ops.lt(loop, 1) for loop in loops)
+            total = Accumulate(fold.op, total, restart, when, initial, between, _partial_range(fold))
+            when &= ops.all_of(map(_at_end, loops))
+        else:
+            between *= math.prod(loop.extent for loop in loops)
+    return total
+
+
+def _scan(fold: Scan, point: Mapping[Var, int], lanes: _Lanes) -> Expr:
+    """One accumulator takes the whole beat, and each lane takes back the lanes after it."""
+    along = [{**point, fold.axis: lane} for lane in range(lanes.factors[fold.axis])]
+    terms = [masked(lanes.at(fold.body, at), lanes.inside({fold.axis: at[fold.axis]})) for at in along]
+    total = combine(fold.op, terms)
+    if fold.axis in lanes.loops:
+        loops = list(lanes.loops.values())
+        position = list(lanes.loops).index(fold.axis)
+        between = math.prod(loop.extent for loop in loops[position + 1 :])
+        total = Accumulate(fold.op, total, ops.lt(loops[position], 1), LIVE, None, between, _partial_range(fold))
+    later = terms[point[fold.axis] + 1 :]
+    return total - combine("add", later) if later else total
+
+
+def _histogram(fold: Histogram, lanes: _Lanes) -> Expr:
+    """Each lane counts into bins of its own, and they are added up on the way out."""
+    count = fold.index.extent
+    totals = []
+    for point in lanes.points(fold.axes):
+        chosen, weight = lanes.at(fold.bin, point), lanes.at(fold.weight, point)
+        counts = LIVE & lanes.inside(point) & ops.within(chosen, 0, count)
+        address = ops.select(LIVE & lanes.inside(point), chosen, SWEEP) % (1 << (count - 1).bit_length())
+        totals.append(Bins(count, address, masked(weight, counts), EARLY, held_by(fold)))
+    return combine("add", totals)
+
+
+def _in_step_order(expr: Expr, loops: Sequence[Var]) -> Expr:
+    """Store a table in the order that the loops read it. All lanes then share one address, and so one ROM."""
+    if not (isinstance(expr, Load) and expr.is_index):
+        return expr
+    used = [loop for loop in loops if loop in expr.free]
+    if math.prod(loop.extent for loop in used) > expr.array.size:
+        return expr
+    data = tabulate(expr, used).reshape(-1)
+    table = Table.holding(expr.array.name, data)
+    return ops.load(table, [ops.linear(zip(used, strides_of([loop.extent for loop in used]), strict=True))])
