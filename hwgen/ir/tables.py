@@ -7,6 +7,7 @@
 Each rule is checked against every element. What follows none is a Table, as small as its repeats allow.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -32,7 +33,7 @@ def lookup(name: str, data: np.ndarray, indices: Sequence[Expr]) -> Expr:
 def _express(name: str, data: np.ndarray, axes: Sequence[Expr]) -> Expr:
     data, axes = _without_constant_axes(data, axes)
     if not axes:
-        return ops.const(data[()], Type.of(data.dtype))
+        return ops.const(data.item(), Type.of(data.dtype))
     if data.dtype.kind != "f":
         lo, hi = int(data.min()), int(data.max())
         if lo > -_SAFE and hi < _SAFE and (found := _by_rule(name, data, axes, lo, hi)) is not None:
@@ -82,7 +83,7 @@ def _sequence(name: str, values: np.ndarray, index: Expr) -> Expr | None:
         return _express(name, values[:period], [index % period])
     if is_mask and len(changes) <= _FEW:
         edges = [0, *map(int, changes), len(values)]
-        runs = [(start, end) for start, end in zip(edges, edges[1:], strict=False) if values[start]]
+        runs = [(start, end) for start, end in itertools.pairwise(edges) if values[start]]
         return ops.any_of(_in_run(index, start, end, len(values)) for start, end in runs)
     if (line := _line(values, index)) is not None:
         return line

@@ -150,7 +150,8 @@ def _sliced(array: Traced, parts: Sequence[Any]) -> tuple[Traced, dict[int, Any]
     widths = [part.ndim if _is_mask(part) else int(part is not Ellipsis) for part in parts]
     spare = array.ndim + sum(part is None for part in parts) - sum(widths)
     basic: list[Any] = []
-    advanced, axis = {}, 0
+    advanced: dict[int, Any] = {}
+    axis = 0
     for part, width in zip(parts, widths, strict=True):
         if isinstance(part, Traced | int):
             advanced[axis] = part
@@ -188,7 +189,7 @@ def lone_mask(array: Traced, key: Any) -> tuple[Traced, Traced] | None:
 def getitem(array: Traced, key: Any) -> Traced:
     found = lone_mask(array, key)
     if found and (not found[1].known or (found[1].ndim > 1 and found[1].sum() > _SHORT)):
-        return HANDLERS["pick"](*found)
+        return HANDLERS["hwgen.pick"](*found)
     return gathered(array, key)
 
 

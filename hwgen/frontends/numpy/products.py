@@ -70,9 +70,7 @@ def _labels(term: str, ndim: int) -> list[str]:
 
 
 @handles("einsum")
-def einsum(
-    subscripts: Any, *operands: Any, dtype: DTypeLike | None = None, casting: Any = "safe", optimize: Any = False
-) -> Traced:
+def einsum(subscripts: Any, *operands: Any, dtype: Any = None, casting: Any = "safe", optimize: Any = False) -> Traced:
     if not isinstance(subscripts, str):  # operands, each followed by a list of its axes' numbers
         given = [subscripts, *operands]
         lists = [*given[1::2], *given[len(given) // 2 * 2 :]]
@@ -88,7 +86,10 @@ def einsum(
     if not arrow:
         output = "..." + "".join(sorted(n for n in inputs if n.isalpha() and inputs.count(n) == 1))
     terms = [_labels(term, array.ndim) for term, array in zip(inputs.split(","), arrays, strict=True)]
-    return contract(arrays, terms, _labels(output, checked.ndim), checked.dtype)
+    result = contract(arrays, terms, _labels(output, checked.ndim), checked.dtype)
+    # NumPy gives a view where nothing is summed. This is a copy, so a write would not reach the operand.
+    result.window.flags.writeable = len(terms) > 1 or len(set(terms[0])) > checked.ndim
+    return result
 
 
 def _check_inner(a: Traced, b: Traced, left: Sequence[int], right: Sequence[int]) -> None:

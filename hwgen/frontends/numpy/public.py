@@ -83,7 +83,7 @@ def conv2d(
         or kernel.shape[3] * groups != image.shape[2]
     ):
         raise HwgenError(
-            f"an image of shape {np.shape(image)} and a kernel of shape {np.shape(kernel)} do not match, in {groups} group(s)",
+            f"the image {np.shape(image)} and the kernel {np.shape(kernel)} do not match, with groups={groups}",
             "conv2d takes image[y, x, inputs] and kernel[rows, columns, outputs, inputs // groups].",
         )
     strides, dilations = np.broadcast_to(stride, 2), np.broadcast_to(dilation, 2)

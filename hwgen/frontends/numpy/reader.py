@@ -15,10 +15,12 @@ from unittest import mock
 import numpy as np
 
 from hwgen.errors import HwgenError, Source
+from hwgen.frontends.numpy.floats.replace import replace_floats
 from hwgen.frontends.numpy.graph import Graph
 from hwgen.frontends.numpy.places import is_users, place_of
 from hwgen.frontends.numpy.public import Argument, array
 from hwgen.frontends.numpy.stand_ins import standing_in
+from hwgen.frontends.numpy.stored_frames import note_stored_frames
 from hwgen.frontends.numpy.traced import Traced, lift, new_input
 from hwgen.ir.program import Program
 from hwgen.options import Options
@@ -46,7 +48,7 @@ def trace(function: Callable, options: Options) -> Program:
         with standing_in(function):
             result = function(*arguments.args, **arguments.kwargs)
         graph.place = source, "out"
-        return graph.finish(name, _outputs(result))
+        return note_stored_frames(replace_floats(graph.finish(name, _outputs(result))))
 
 
 @contextlib.contextmanager

@@ -35,7 +35,7 @@ def lanes_of(array: Traced, axis: Any, what: str) -> list[Traced]:
             f"{what} over {math.prod(shape):,} elements is written out in full, which works for 1 to {SHORT_AXIS}",
             "Give a short 'axis'. Over a whole frame, use sum, min, max or np.bincount.",
         )
-    front: Any = np.moveaxis(array, along, range(len(along)))
+    front: Any = array.transpose(*along, *(n for n in range(array.ndim) if n not in along))
     return [front[(*point, ...)] for point in np.ndindex(*shape)]
 
 

@@ -19,7 +19,7 @@ _INSTEAD = {
     ("interp", "piecewise"): "Fill a table at build time and index it: TABLE[x].",
     ("percentile", "quantile"): "Use np.sort on a short axis, or np.bincount and np.cumsum on a frame.",
     ("linalg.norm",): "Use np.hypot, or np.sqrt of a sum of squares.",
-    ("filter2D", "sepFilter2D", "GaussianBlur", "gaussian_filter", "gaussian", "Laplacian", "fftconvolve"): (
+    ("filter2D", "sepFilter2D", "GaussianBlur", "gaussian", "Laplacian", "fftconvolve"): (
         "Use scipy.ndimage.correlate or hwgen.correlate, with integer weights and a shift."
     ),
     ("blur", "boxFilter"): "Use scipy.ndimage.uniform_filter.",
@@ -59,3 +59,9 @@ def unsupported(name: str, supported: Sequence[str]) -> HwgenError:
     similar = [f"Did you mean {spelled(n)}?" for n in difflib.get_close_matches(name, supported, 1, 0.8)]
     remedy = " ".join([*(endings or similar)[:1], "docs/numpy.md lists the supported calls."])
     return HwgenError(f"{spelled(name)} has no hardware for values that are known only at run time", remedy)
+
+
+def no_operator(name: str) -> HwgenError:
+    error = unsupported(name, [])
+    table = "Any function of one integer of up to 12 bits becomes a table, so narrow its operand with np.clip or >>."
+    return HwgenError(error.cause, f"{table} {error.remedy}")

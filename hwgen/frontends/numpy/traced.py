@@ -73,11 +73,15 @@ class Traced(NDArrayOperatorsMixin):
             raise refusals.needs_values(use, self.describe())
         return self.window if self.window.size else np.empty(self.window.shape, self.dtype)
 
+    def whole(self) -> Traced:
+        """The array with a fixed shape, which what a mask picks may not have."""
+        return self
+
     def describe(self) -> str:
         return f"a {' x '.join(map(str, self.shape))} array" if self.shape else "a value"
 
     def _hwgen_apply_(self, program: Program) -> Any:
-        return HANDLERS["splice"](program, self)
+        return HANDLERS["hwgen.splice"](program, self.whole())
 
     # What follows is ndarray's own interface.
 
@@ -220,7 +224,7 @@ def constant(data: np.ndarray, name: str | None = None) -> Traced:
 def lift(value: Any) -> Traced:
     """`np.asarray` for anything that may hold traced arrays."""
     if isinstance(value, Traced):
-        return value
+        return value.whole()
     if not all(part.known for part in traced_in(value)):
         return call(np.stack, [lift(part) for part in value])
     if (data := np.asarray(value)).dtype.kind not in "biuf":
@@ -277,7 +281,7 @@ def call(function: Callable, /, *args: Any, **options: Any) -> Any:
         return _call_for_real(function, args, options, arrays)
     name = name_of(function)
     if any(type(array) is not Traced for array in arrays):
-        return HANDLERS["selection"](name, function, args, options)
+        return HANDLERS["hwgen.selection"](name, function, args, options)
     if (handler := HANDLERS.get(name)) is None:
         raise refusals.unsupported(name, list(HANDLERS))
     try:

@@ -11,11 +11,13 @@ from numpy.typing import DTypeLike
 from hwgen.errors import HwgenError
 from hwgen.frontends.numpy import elements, refusals
 from hwgen.frontends.numpy.elements import condition_at, convert, wrap
+from hwgen.frontends.numpy.floats.tabulation import as_table
 from hwgen.frontends.numpy.graph import Graph
 from hwgen.frontends.numpy.indexing import assign
 from hwgen.frontends.numpy.traced import HANDLERS, Axes, Traced, define, handles, lift
 from hwgen.ir import ops
 from hwgen.ir.expr import Expr
+from hwgen.ir.semantics import APPROXIMATE
 from hwgen.ir.types import Type
 
 
@@ -60,13 +62,22 @@ def apply(ufunc: np.ufunc, *inputs: Any, out: Any = None, where: Any = True, **o
     fixed: dict[str, Any] = {"signature": (*[None] * ufunc.nin, dtype)} if options.get("dtype") else {}
     loop = ufunc.resolve_dtypes((*kinds, None), casting="unsafe", **fixed)[: ufunc.nin]
 
+    def for_real(*values: np.ndarray) -> np.ndarray:
+        given = zip(operands, values, loop, strict=True)
+        return ufunc(*(n if is_weak(n) else value.astype(kind) for n, value, kind in given), **options)
+
     def element(axes: Axes) -> Expr:
         if ufunc.__name__ in elements.COMPARISONS and all(kind.kind != "f" for kind in loop):
             # Integers compare by value, whatever their types.
             return elements.COMPARISONS[ufunc.__name__](*(n if is_weak(n) else n.at(axes) for n in operands))
         values = [element_as(value, kind, axes) for value, kind in zip(operands, loop, strict=True)]
-        if (result := elements.compute(ufunc.__name__, loop[0], values)) is None:
-            raise refusals.unsupported(ufunc.__name__, [])
+        result = elements.compute(ufunc.__name__, loop[0], values)
+        if result is None or ops.is_op(result, *APPROXIMATE):
+            graph = Graph.active()
+            table = as_table(f"{graph.here()[1]}_table", for_real, values, graph.stages)
+            result = result if table is None else table
+        if result is None:
+            raise refusals.no_operator(ufunc.__name__)
         return wrap(result, dtype, f"np.{ufunc.__name__}")
 
     result = define(broadcast_shape(operands), dtype, element)
@@ -183,7 +194,7 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min:
 
 
 @handles("round", "around", ".round")
-def _round(a: Traced, decimals: int = 0) -> Traced:
+def _round(a: Traced, decimals: int = 0) -> Any:
     if a.dtype.kind in "iu" and decimals >= 0:
         return a.copy()
     scale = 10.0 ** abs(decimals)

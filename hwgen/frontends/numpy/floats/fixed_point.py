@@ -1,0 +1,124 @@
+"""Floats that are never rounded, as integers with a binary point."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from hwgen.ir import ops, tables
+from hwgen.ir.expr import Const, Expr, Load, Op, Reduce, Scan
+from hwgen.ir.types import Table, Type
+
+ROUNDINGS = ("floor", "ceil", "trunc", "rint")
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """The value `count / 2**point`."""
+
+    count: Expr
+    point: int
+    signed_zero: bool = False  # the float may be -0.0, which an integer cannot say
+
+    @property
+    def largest(self) -> int:
+        return max(-self.count.lo, self.count.hi)
+
+    def at(self, point: int) -> Expr:
+        return self.count * (1 << point - self.point)
+
+    def fits(self, type: Type) -> bool:
+        """Whether every value is exactly a float of this type."""
+        info = np.finfo(type.dtype)
+        return self.largest <= 2 << info.nmant and self.point <= info.nmant - info.minexp
+
+    def as_float(self, type: Type) -> Expr:
+        return ops.cast(self.count, type) * ops.const(2.0**-self.point, type)
+
+
+def aligned(values: Sequence[Fixed]) -> tuple[list[Expr], int]:
+    point = max(value.point for value in values)
+    return [value.at(point) for value in values], point
+
+
+def round_ratio(how: str, top: Expr, bottom: Expr) -> Expr:
+    """`top / bottom` as an integer, for `bottom >= 0`. 'half_up' is `rint` with ties rounded up."""
+    if how == "floor" or bottom is ops.ONE:
+        return top // bottom
+    if how == "ceil":
+        return -(-top // bottom)
+    if how == "trunc":
+        size = ops.absolute(top) // bottom
+        return ops.select(ops.lt(top, 0), -size, size)
+    nearest = (top * 2 + bottom) // (bottom * 2)
+    if how == "half_up" or (isinstance(bottom, Const) and bottom.value % 2):
+        return nearest
+    is_tie = ops.eq((top * 2 + bottom) % (bottom * 2), 0)
+    return ops.assume(nearest - (is_tie & nearest % 2), min(nearest.lo - nearest.lo % 2, nearest.hi), nearest.hi)
+
+
+def _constant(value: np.floating) -> Fixed | None:
+    if not np.isfinite(value):
+        return None
+    exact = Fraction(float(value))
+    return Fixed(ops.const(exact.numerator), exact.denominator.bit_length() - 1, not value and bool(np.signbit(value)))
+
+
+def _table(table: Table, indices: Sequence[Expr]) -> Fixed | None:
+    data = table.data.astype(np.float64)
+    for point in range(25 if (np.abs(data) < 2**31).all() else 0):
+        if not ((counts := data * 2**point) % 1).any():
+            signed_zero = bool(np.signbit(data[data == 0]).any())
+            return Fixed(tables.lookup(f"{table.name}_fixed", counts.astype(np.int64), indices), point, signed_zero)
+    return None
+
+
+def _operation(op: Op, operands: Sequence[Fixed]) -> Fixed | None:
+    a, b = operands[0], operands[-1]
+    counts, point = aligned(operands)
+    either = a.signed_zero or b.signed_zero
+    if op.name == "add":
+        return Fixed(counts[0] + counts[1], point, a.signed_zero and b.signed_zero)
+    if op.name == "mul":
+        zero_by_negative = any(x.count.lo <= 0 <= x.count.hi and y.count.lo < 0 for x, y in ((a, b), (b, a)))
+        return Fixed(a.count * b.count, a.point + b.point, a is not b and (either or zero_by_negative))
+    if op.name == "divide" and isinstance(b.count, Const) and b.count.value > 0 and b.count.value.bit_count() == 1:
+        return Fixed(a.count * (1 << b.point), a.point + b.count.value.bit_length() - 1, a.signed_zero)
+    if op.name in ("minimum", "maximum"):
+        return Fixed(ops.COMBINE[op.name](*counts), point, either)
+    if op.name == "select":
+        return Fixed(ops.select(op.operands[0], *counts), point, either)
+    if op.name in ROUNDINGS:
+        return Fixed(round_ratio(op.name, a.count, ops.const(1 << point)), 0, either or (point > 0 and a.count.lo < 0))
+    same_point: Mapping[str, Callable[[], Fixed]] = {
+        "neg": lambda: Fixed(-a.count, point, a.count.lo <= 0 <= a.count.hi),
+        "absolute": lambda: Fixed(ops.absolute(a.count), point),
+        "cast": lambda: a,
+    }
+    return same_point[op.name]() if op.name in same_point else None
+
+
+def fixed_form(expr: Expr, known: Mapping[Expr, Fixed]) -> Fixed | None:
+    """A float expression's exact form, given those of its operands."""
+    operands = [known.get(child) for child in expr.children if child.format]
+    exact = [operand for operand in operands if operand]
+    if isinstance(expr, Const):
+        return _constant(expr.number)
+    if len(exact) < len(operands):
+        return None
+    found = None
+    if isinstance(expr, Load) and isinstance(expr.array, Table):
+        found = _table(expr.array, expr.indices)
+    elif ops.is_op(expr, "cast") and not exact:
+        found = Fixed(expr.operands[0], 0)
+    elif isinstance(expr, Op) and exact:
+        found = _operation(expr, exact)
+    elif isinstance(expr, Reduce) and expr.initial is None:
+        # The whole sum's range covers every partial sum's size, so the order of adding cannot matter.
+        found = Fixed(ops.reduce(expr.op, expr.axes, exact[0].count), exact[0].point, exact[0].signed_zero)
+    elif isinstance(expr, Scan):
+        found = Fixed(Scan(expr.op, expr.axis, exact[0].count), exact[0].point, exact[0].signed_zero)
+    return found if found and found.fits(expr.type) else None
