@@ -86,6 +86,13 @@ def masks(r, x):
     return [kept, count, r.sweep("logical_or", "reduce", bright, 0)]
 
 
+def flags(r, x):
+    seen = r.copy(np.False_, out=r.new(np.ones(6, bool)))
+    for row in x:
+        r.apply("logical_or", seen, r.apply("greater", row, np.int16(80)), out=seen)
+    return [seen, r.apply("add", x, x)]
+
+
 def sweeps(r, x):
     rows = r.sweep("add", "accumulate", x, 1)
     return [rows, r.sweep("maximum", "reduce", r.sweep("multiply", "reduce", x, 0), 0)]
@@ -115,6 +122,7 @@ CASES = {
     pieces: ("uint8", (4, 6)),
     divisions: ("int8", (40,), (40,)),
     masks: ("float32", (4, 6)),
+    flags: ("int16", (4, 6)),
     sweeps: ("int32", (3, 5)),
     widened: ("uint8", (4, 6)),
     reused_labels: ("int32", (4, 6)),

@@ -88,9 +88,11 @@ class Types:
         for constant in constants:
             if isinstance(constant.type, np.dtype):
                 return constant.type
-        dtype = self._likely(source, constants, {meeting.opcode for meeting in meetings})
-        fill = identity.operands[0]
-        if dtype != source or (isinstance(fill, Constant) and isinstance(fill.type, str)):
+        fill, used_by = identity.operands[0], {meeting.opcode for meeting in meetings}
+        vague_fill = isinstance(fill, Constant) and isinstance(fill.type, str)
+        is_flag = vague_fill and used_by and all(opcode.startswith("LOGICAL") for opcode in used_by)
+        dtype = BOOL if is_flag else self._likely(source, constants, used_by)
+        if dtype != source or constants or vague_fill:
             self.guessed.append(identity.target.base)
         return dtype
 
