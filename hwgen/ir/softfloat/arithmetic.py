@@ -3,7 +3,7 @@
 from hwgen.ir import ops
 from hwgen.ir.expr import Const, Expr
 from hwgen.ir.softfloat.encoding import Float, rounded
-from hwgen.ir.softfloat.wires import bit, field, normalise, shift_right, subtract_if_fits, top_bit
+from hwgen.ir.softfloat.wires import bit, field, join, normalise, shift_right, subtract_if_fits, top_bit
 
 
 def neg(a: Float) -> Expr:
@@ -25,10 +25,10 @@ def add(a: Float, b: Float) -> Expr:
     width = format.precision + 4
     distance = ops.assume(large.exponent - small.exponent, 0, format.special)
     aligned, lost = shift_right(small.significand << 2, distance, format.precision + 2)
-    aligned = (aligned << 1) | lost
+    aligned = join(aligned, lost, 1)
     # One adder does both: subtracting inverts, and the carry in rides in the large operand's spare bits.
     addend = ops.select(opposed, aligned ^ (1 << width) - 1, aligned)
-    total = field(((large.significand << 3) | opposed) + addend, 0, width)
+    total = field(join(large.significand, opposed, 3) + addend, 0, width)
 
     significand, shift = normalise(total, width, large.exponent)
     exponent = ops.assume(large.exponent + 1 - shift, 1, format.special)
@@ -94,9 +94,9 @@ def sqrt(a: Float) -> Expr:
     root: Expr = ops.ZERO
     remainder: Expr = ops.ZERO
     for found, position in enumerate(reversed(range(width)), 1):
-        brought_down = (remainder << 2) | field(radicand, 2 * position, 2)
-        fits, remainder = subtract_if_fits(brought_down, (root << 2) | 1, found + 1)
-        root = (root << 1) | fits
+        brought_down = join(remainder, field(radicand, 2 * position, 2), 2)
+        fits, remainder = subtract_if_fits(brought_down, join(root, 1, 2), found + 1)
+        root = join(root, fits, 1)
 
     nan = a.is_nan | (a.sign & ops.not_(a.is_zero))
     inexact = ops.ne(remainder, 0)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from hwgen.ir import ops
 from hwgen.ir.expr import Expr
-from hwgen.ir.softfloat.wires import any_below, bit, field, normalise, scaled, shift_right
+from hwgen.ir.softfloat.wires import any_below, bit, field, join, normalise, scaled, shift_right
 from hwgen.ir.types import Type
 
 
@@ -63,8 +63,8 @@ class Float:
         self.is_infinite = self.is_special & no_fraction
         self.is_nan = self.is_special & ops.not_(no_fraction)
 
-        self.exponent = self.stored_exponent | self.is_tiny
-        self.significand = (ops.not_(self.is_tiny) << format.fraction) | self.fraction
+        self.exponent = join(self.stored_exponent >> 1, bit(self.stored_exponent, 0) | self.is_tiny, 1)
+        self.significand = join(ops.not_(self.is_tiny), self.fraction, format.fraction)
 
     def normalised(self) -> tuple[Expr, Expr]:
         """The exponent and the significand, with a subnormal's highest one moved to the top."""
@@ -99,7 +99,7 @@ def rounded(
     stored = ops.select(is_normal, field(exponent, 0, format.exponent), 0)
     up = bit(significand, 0) & (inexact | bit(significand, 1))
     # A carry out of the fraction raises the exponent, up to infinity if need be.
-    magnitude = ((stored << format.fraction) | field(significand, 1, format.fraction)) + up
+    magnitude = join(stored, field(significand, 1, format.fraction), format.fraction) + up
     special = infinite | nan | (is_normal & ops.ge(exponent, format.special))
     pattern = (nan << format.fraction - 1) + (format.special << format.fraction)
     return format.signed(sign, ops.select(special, pattern, field(magnitude, 0, format.sign_position)))

@@ -1,7 +1,7 @@
 """Bit fields, shifters and encoders, as integer expressions with one multiplexer to a node."""
 
 from hwgen.ir import ops
-from hwgen.ir.expr import Expr
+from hwgen.ir.expr import Expr, Op, Sum
 
 
 def field(value: Expr, first: int, width: int) -> Expr:
@@ -10,6 +10,12 @@ def field(value: Expr, first: int, width: int) -> Expr:
 
 def bit(value: Expr, position: int) -> Expr:
     return field(value, position, 1)
+
+
+def join(high: Expr, low: Expr | int, position: int) -> Expr:
+    """Two fields side by side. The `assume` narrows nothing, but keeps them one wire in the sums that use them."""
+    whole = (high << position) + low
+    return Op("assume", (whole,), (whole.lo, whole.hi)) if isinstance(whole, Sum) else whole
 
 
 def any_below(value: Expr, position: int) -> Expr:
