@@ -495,6 +495,10 @@ _BY_NAME: dict[str, Callable[..., Expr]] = COMBINE | {
 
 
 def reapply(op: Op, operands: Sequence[Expr]) -> Expr:
+    # An index below 2 serves as a truth value. What replaces it may range further, where it does not count.
+    if op.name == "select" or (op.name in ("and_", "or_", "xor") and all(old.is_bool for old in op.operands)):
+        tests = 1 if op.name == "select" else 2
+        operands = [*(new if new.is_bool else gt(new, 0) for new in operands[:tests]), *operands[tests:]]
     if op.name in FLOAT_FUNCTIONS:
         return function(op.name, operands[0])
     if op.name in ("cast", "reinterpret"):
