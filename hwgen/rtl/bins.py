@@ -4,7 +4,8 @@ from amaranth import Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from hwgen.rtl.memory import ram, read, register
+from hwgen.rtl.gates import register
+from hwgen.rtl.memory import ram, read
 
 
 class BinCounter(wiring.Component):

@@ -6,10 +6,12 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from hwgen.rtl.gates import every
+
 
 def _first_reaches(count: Value, number: int) -> Value:
     """On the way up from zero, a count first has all of a number's ones when it equals that number."""
-    return Cat(count[bit] for bit in range(len(count)) if number >> bit & 1).all()
+    return every(count[bit] for bit in range(len(count)) if number >> bit & 1)
 
 
 def pointer(m: Module, words: int, advance: Value, name: str, init: int = 0) -> Signal:
@@ -57,14 +59,14 @@ class LoopNest(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.d.comb += self.at_end.eq(Cat(self.reached(n, extent - 1) for n, extent in enumerate(self._extents)))
-        m.d.comb += self.at_last.eq(Cat(self.reached(n, position) for n, position in enumerate(self._last)).all())
+        m.d.comb += self.at_last.eq(every(self.reached(n, position) for n, position in enumerate(self._last)))
         restart = self.at_last if self._stops_early else Const(0)
         for n, (count, flags) in enumerate(zip(self.count, self._flags, strict=True)):
             extent, wraps = self._extents[n], self.at_end[n] | restart
             top_bit = 1 << len(count) - 1
             if top_bit in flags:
                 m.d.comb += flags[top_bit].eq(count[-1])
-            with m.If(self.advance & (self.at_end[n + 1 :].all() | restart)):
+            with m.If(self.advance & (every(self.at_end[n + 1 :]) | restart)):
                 m.d.sync += count.eq(Mux(restart if extent == 2 * top_bit else wraps, 0, count + 1))
                 for k, flag in flags.items():
                     if k != top_bit:

@@ -17,9 +17,9 @@ from hwgen.plan.values import FRAME, Accumulate, Bins, Delay, Read, Take
 from hwgen.rtl.address_generator import AddressGenerator, loop_steps
 from hwgen.rtl.bins import BinCounter
 from hwgen.rtl.counters import LoopNest
+from hwgen.rtl.gates import every, register, resized
 from hwgen.rtl.line_buffer import LineBuffer
-from hwgen.rtl.logic import Wires, resized, shape_of
-from hwgen.rtl.memory import register
+from hwgen.rtl.logic import Wires, shape_of
 from hwgen.rtl.names import identifier
 from hwgen.rtl.operators import Accumulator, Stateless
 from hwgen.rtl.ring import RingBuffer
@@ -219,9 +219,9 @@ class _Builder:
         served = [port.valid | ~self.wires.at(fifo.wait, gate) for fifo, port in fifos]
         for n, (fifo, port) in enumerate(fifos):
             m.d.comb += port.ready.eq(
-                Cat(*conditions, *served[:n], *served[n + 1 :], self.wires.at(fifo.take, gate)).all()
+                every([*conditions, *served[:n], *served[n + 1 :], self.wires.at(fifo.take, gate)])
             )
-        m.d.comb += [self.fire.eq(Cat(*conditions, *served).all()), self.advance.eq(self.fire | ~self.valid[gate])]
+        m.d.comb += [self.fire.eq(every([*conditions, *served])), self.advance.eq(self.fire | ~self.valid[gate])]
         for stage in range(self.end):
             passed = self.fire if stage == gate else self.valid[stage]
             m.d.sync += self.valid[stage + 1].eq(Mux(self.wires.enable(stage), passed, self.valid[stage + 1]))
@@ -236,7 +236,7 @@ class _Builder:
             m.d.comb += skid.i.valid.eq(self.step(end) & self.wires.at(output.put, end))
             wiring.connect(m, skid.o, wiring.flipped(getattr(ports, f"o{n}")))
             skids.append(skid)
-        m.d.comb += self.en.eq(Cat(skid.i.ready for skid in skids).all())
+        m.d.comb += self.en.eq(every(skid.i.ready for skid in skids))
 
 
 def _field(beat: Value, field: int, bits: int) -> Value:

@@ -8,22 +8,12 @@ from hwgen.datapath.pipeline import Pipeline
 from hwgen.ir import expr as ir
 from hwgen.ir.types import Type
 from hwgen.plan.values import Named
-from hwgen.rtl.memory import register
+from hwgen.rtl.gates import register, resized
 from hwgen.rtl.names import identifier
 
 
 def shape_of(type: Type) -> Shape:
     return Shape(type.bits, signed=type.kind == "int")
-
-
-def resized(value: Value, shape: Shape) -> Value:
-    """Truncated, or extended by its own sign."""
-    missing = shape.width - len(value)
-    if missing > 0:
-        value = Cat(value, value[-1].replicate(missing) if value.shape().signed else Const(0, missing))
-    elif missing < 0:
-        value = value[: shape.width]
-    return value if value.shape() == shape else value.as_signed() if shape.signed else value.as_unsigned()
 
 
 class Wires:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Module, Value
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
 from hwgen.datapath.pipeline import memory_latency
+from hwgen.rtl.gates import register
 
 DATA_FILE = "hwgen_data"  # the attribute that names a ROM's file, until `verilog` turns it into $readmemh
 _MOST_WORDS_INLINE = 256
@@ -24,13 +25,6 @@ class Export:
 def ram(bits: int, words: int) -> memory.Memory:
     """A RAM whose user never reads a word that matters while writing it, so it needs no collision logic."""
     return memory.Memory(shape=bits, depth=words, init=[], attrs={"no_rw_check": 1})
-
-
-def register(m: Module, value: Value, enable: Value, name: str) -> Signal:
-    """A register with no reset."""
-    held = Signal(value.shape(), name=name, reset_less=True)
-    m.d.sync += held.eq(Mux(enable, value, held))
-    return held
 
 
 def read(m: Module, store: memory.Memory, address: Value, enables: Sequence[Value]) -> Value:

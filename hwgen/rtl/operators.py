@@ -12,8 +12,9 @@ from hwgen.datapath.pipeline import Operator
 from hwgen.ir import expr as ir
 from hwgen.plan.values import Named
 from hwgen.rtl.counters import pointer
+from hwgen.rtl.gates import register
 from hwgen.rtl.logic import Wires, shape_of
-from hwgen.rtl.memory import Rom, ram, read, register
+from hwgen.rtl.memory import Rom, ram, read
 from hwgen.rtl.names import identifier
 
 

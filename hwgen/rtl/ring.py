@@ -11,6 +11,7 @@ from hwgen.datapath.pipeline import memory_latency
 from hwgen.plan.layout import strides_of
 from hwgen.rtl.address_generator import AddressGenerator
 from hwgen.rtl.counters import Balance, LoopNest, pointer
+from hwgen.rtl.gates import every
 from hwgen.rtl.memory import ram, read
 
 
@@ -70,7 +71,7 @@ class RingBuffer(wiring.Component):
 
     def _is_turn_of(self, bank: int, turns: Sequence[Value]) -> Value:
         places = zip(turns, strides_of(self._banks), self._banks, strict=True)
-        return Cat(turn[bank // stride % n] for turn, stride, n in places if n > 1).all()
+        return every(turn[bank // stride % n] for turn, stride, n in places if n > 1)
 
     def _write_position(self, m: Module, push: Value) -> tuple[Value, list[Value]]:
         """The word that the next beat goes to, and along each axis its bank, one-hot."""
@@ -85,7 +86,7 @@ class RingBuffer(wiring.Component):
             # Within a block of banks an axis goes back to where its inner axes began; after it, on by one.
             steps += [1, 1 - stride]
             ends += [position.at_end[axis], position.at_end[axis] | turn[-1]]
-            with m.If(push & position.at_end[axis + 1 :].all()):
+            with m.If(push & every(position.at_end[axis + 1 :])):
                 m.d.sync += turn.eq(Mux(position.at_end[axis], 1, turn.rotate_left(1)))
         m.submodules.tail = tail = AddressGenerator(
             start=0, steps=steps, final_step=1, shape=unsigned(0), divisor=self._words

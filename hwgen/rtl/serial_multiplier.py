@@ -4,7 +4,7 @@ from amaranth import Cat, Module, Mux, Shape, Signal, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from hwgen.rtl.memory import register
+from hwgen.rtl.gates import register
 
 
 class SerialMultiplier(wiring.Component):

@@ -6,7 +6,8 @@ from amaranth.lib.wiring import In, Out
 
 from hwgen.datapath.pipeline import memory_latency
 from hwgen.rtl.counters import Balance, pointer
-from hwgen.rtl.memory import ram, read, register
+from hwgen.rtl.gates import every, register
+from hwgen.rtl.memory import ram, read
 
 
 class _Conduit(wiring.Component):
@@ -53,7 +54,7 @@ class Fork(wiring.Component):
         m = Module()
         taken = Signal(len(self.o))
         served = taken | Cat(o.ready for o in self.o)
-        m.d.comb += self.i.ready.eq(served.all())
+        m.d.comb += self.i.ready.eq(every(served))
         if len(self.o) > 1:
             with m.If(self.i.valid):
                 m.d.sync += taken.eq(Mux(self.i.ready, 0, served))
@@ -83,7 +84,7 @@ class Fifo(_Conduit):
 
         # Beats move from the RAM through its read registers, closing up any gaps between them.
         valid = [Signal(name=f"valid{n}") for n in range(memory_latency(words))]
-        moves = [self.o.ready | ~Cat(valid[n:]).all() for n in range(len(valid))]
+        moves = [self.o.ready | ~every(valid[n:]) for n in range(len(valid))]
         push, pop = self.i.valid & self.i.ready, moves[0] & ~stored.negative
         for flag, move, before in zip(valid, moves, [~stored.negative, *valid], strict=False):
             m.d.sync += flag.eq(Mux(move, before, flag))

@@ -11,8 +11,9 @@ from hwgen.datapath.kernel import KernelPipeline
 from hwgen.ir.program import Names
 from hwgen.ir.types import Array
 from hwgen.plan import plan as planned
+from hwgen.rtl.gates import resized
 from hwgen.rtl.kernel import KernelCircuit
-from hwgen.rtl.logic import resized, shape_of
+from hwgen.rtl.logic import shape_of
 from hwgen.rtl.names import identifier, plain
 from hwgen.rtl.streams import Fifo, Fork, InputRegister
 

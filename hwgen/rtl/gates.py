@@ -1,0 +1,28 @@
+"""Small pieces of logic that every block uses."""
+
+from collections.abc import Iterable
+
+from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
+
+
+def every(bits: Iterable[Value]) -> Value:
+    """Their conjunction. Not `Cat(bits).all()`: Yosys writes that as false when there are none."""
+    varying = [bit for bit in bits if not (isinstance(bit, Const) and bit.value)]
+    return Cat(varying).all() if len(varying) > 1 else varying[0] if varying else Const(1)
+
+
+def register(m: Module, value: Value, enable: Value, name: str) -> Signal:
+    """A register with no reset."""
+    held = Signal(value.shape(), name=name, reset_less=True)
+    m.d.sync += held.eq(Mux(enable, value, held))
+    return held
+
+
+def resized(value: Value, shape: Shape) -> Value:
+    """Truncated, or extended by its own sign."""
+    missing = shape.width - len(value)
+    if missing > 0:
+        value = Cat(value, value[-1].replicate(missing) if value.shape().signed else Const(0, missing))
+    elif missing < 0:
+        value = value[: shape.width]
+    return value if value.shape() == shape else value.as_signed() if shape.signed else value.as_unsigned()
