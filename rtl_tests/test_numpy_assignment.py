@@ -90,6 +90,7 @@ def calls_that_write(a, b):
     np.copyto(out[:2], b[:2], where=b[:2] < 0)
     np.putmask(b, a < 5, 77)
     a[0].fill(b[1, 1] & 1)
+    np.add.at(out[0], b % 11 - 3, a)
     a.sort(axis=0)
     return out, a, b
 

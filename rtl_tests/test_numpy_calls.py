@@ -54,6 +54,10 @@ ELEMENTWISE = [
     lambda a, b: (a.view(np.int8), b.astype(np.float16).view(np.uint16), np.nan_to_num(b / a), np.asarray(a, float)),
     lambda a, b: (np.isin(a, [0, 3, 255]), np.digitize(a, [1, 99]), np.digitize(a, [99, 1], right=True)),
     lambda a, b: (np.searchsorted([0, 3, 77], a), np.searchsorted([0, 3, 77], a, side="right")),
+    lambda a, b: (a // int(a.max()), b - int(b[0, 0] / 7), np.float32(a) * float(b.min()), a.clip(0, b.max().item())),
+    lambda a, b: (a // max(int(a.max()) - int(a.min()), 1), a * np.maximum(int(a.min()), 2), a // round(a.mean())),
+    lambda a, b: (np.interp(a, [0, 99, 255], [9, 200, 0]), np.packbits(b > 0), np.packbits(a, 0, "little")),
+    lambda a, b: (np.unpackbits(a), np.unpackbits(a, 0, bitorder="little"), a.astype(int) * isinstance(3, int | None)),
 ]
 MOVES = [
     lambda a, b: (a[1:, ::2], a[::-1, 5:1:-2], a[2], a[:, -1], a[1, 2], a[None, ..., None], a[1:][1:][:, 7:]),
@@ -80,6 +84,7 @@ MOVES = [
     lambda a, b: (np.diff(a), np.diff(b, 2, 0), np.diff(a > 9), np.diff(b, prepend=0), *np.gradient(a)),
     lambda a, b: (np.zeros_like(a) + b, np.ones_like(a, int), np.full_like(a, a.max()), np.full((2, 3), b[0, 0])),
     lambda a, b: (np.ascontiguousarray(a.T), np.copy(b), a * np.size(a) // np.ndim(a) // np.shape(a)[0]),
+    lambda a, b: (np.block([[a, b], [b[:1], a[0]]]), np.delete(a, [0, 3], 1), np.delete(a, slice(3, 9))),
 ]
 INDEXING = [
     lambda a, b: (TABLE[a], np.take(TABLE, a), TABLE.take(b, mode="clip"), np.take(a, b, 1, mode="wrap")),
@@ -103,6 +108,8 @@ REDUCTIONS = [
     lambda a, b: (np.median(a, 0), np.median(b[:, :5], 1), np.median(a[:3, :3]), np.median(np.float32(b), 0)),
     lambda a, b: (np.bincount(a.ravel() >> 4, minlength=20), np.bincount(a[0] & 3, b[0], 4)),
     lambda a, b: (*np.histogram(a, 16, (0, 256)), np.histogram(a, 7, (3, 255))[0], np.histogram(b / 3, [-9, 0, 1])[0]),
+    lambda a, b: (np.average(a), np.average(a[:3], 0, [1, 2, 4]), np.linalg.norm(b, axis=1), b.sum(0, where=a > 9)),
+    lambda a, b: (np.max(b, 1, where=a > 9, initial=-5), np.all(b, where=a > 9), np.cumsum(a, 0, np.int16, out=b)),
 ]
 PRODUCTS = [
     lambda a, b: (
@@ -188,4 +195,4 @@ def test_manual_lists_exactly_the_supported_calls():
     # The page gives these in short: a method by its function, and a ufunc's methods by `add`'s.
     supported = {name for name in supported if not (name[0] == "." and name[1:] in supported)}
     supported = {re.sub(r"^\w+\.(reduce|accumulate|outer)$", r"add.\1", name) for name in supported}
-    assert listed == {re.sub(r"^(scipy|builtins)\.", "", name) for name in supported}
+    assert listed == {re.sub(r"^(scipy|builtins|numpy)\.", "", name) for name in supported}

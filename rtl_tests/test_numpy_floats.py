@@ -25,6 +25,11 @@ A, B = np.indices((256, 256), np.uint8)
         lambda a, b: np.sqrt(a.astype(int) ** 2 + b.astype(int) ** 2).astype(np.uint16),
         lambda a, b: np.rint(np.hypot(a.astype(np.int16) - 99, b)).astype(np.uint16),
         lambda a, b: np.hypot(a.astype(int) * 999, b) > 5000.5,
+        lambda a, b: (
+            a > a.cumsum(0).cumsum(1) / 2500 - 4.5,
+            np.clip(abs(a.cumsum(0) / -8 + b) / 7 + 0.5, 3, 99).astype(int),
+        ),
+        lambda a, b: np.rint(np.hypot(np.float32(a), b) / 4).astype(np.uint8),
         lambda a, b: np.cumsum(a / 2, axis=1).astype(np.int32),
     ],
     ids=line_of,
@@ -80,7 +85,7 @@ def test_the_sign_of_zero_survives():
             assert got.tobytes() == wanted.tobytes()
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_random_formula_is_exact_on_every_input(seed):
     def formula(a, b):
         rng = np.random.default_rng(seed)

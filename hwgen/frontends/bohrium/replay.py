@@ -16,7 +16,7 @@ from hwgen.frontends.numpy import layout, reductions, ufuncs
 from hwgen.frontends.numpy.graph import Graph
 from hwgen.frontends.numpy.indexing import assign
 from hwgen.frontends.numpy.public import Argument
-from hwgen.frontends.numpy.reader import _parse_argument as parse_argument
+from hwgen.frontends.numpy.reader import parse_argument
 from hwgen.frontends.numpy.shapes import strided
 from hwgen.frontends.numpy.traced import Traced, define, holding, new_input
 from hwgen.ir import ops

@@ -14,6 +14,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hwgen.errors import HwgenError
+from hwgen.frontends.numpy import refusals
 from hwgen.frontends.numpy.elements import wrap
 from hwgen.frontends.numpy.indexing import assign
 from hwgen.frontends.numpy.ordering import ranked
@@ -63,7 +64,7 @@ def _padded(array: Traced, sizes: Sequence[int], origins: Sequence[int], mode: s
 def _taps(padded: Any, shape: Sequence[int], chosen: Any = True) -> list[Any]:
     """The array as each chosen element of a window sees it, in row-major order."""
     points = np.argwhere(np.broadcast_to(chosen, shape)).tolist()
-    windows = sliding_window_view(padded, tuple(shape))
+    windows: Any = sliding_window_view(padded, tuple(shape))
     return [windows[(..., *point)] for point in points]
 
 
@@ -261,7 +262,7 @@ def _by_rank(
         raise HwgenError("this filter has no window", "Give size= or footprint=.")
     shape = np.ones(_each(size, len(_axes(array, axes)))) if footprint is None else footprint
     window, origins = _spread(shape, array, axes, origin)
-    chosen = window.real("a size, a slice or a loop count") != 0
+    chosen = window.real(refusals.FIXED) != 0
     if not chosen.any():
         raise HwgenError("this filter's footprint is empty", "Set at least one of its elements.")
     return _deliver(pick(_taps(_padded(array, window.shape, origins, mode, cval), window.shape, chosen)), array, output)
@@ -298,7 +299,7 @@ def _morphology(
     for step in (step for step in steps for _ in range(iterations)):
         window, origins = _flipped(*given) if step == "d" else given
         padded = _padded(array, window.shape, origins, "constant", bool(border_value))
-        taps = _taps(padded, window.shape, window.real("a size, a slice or a loop count") != 0)
+        taps = _taps(padded, window.shape, window.real(refusals.FIXED) != 0)
         changed = _tree(operator.or_ if step == "d" else operator.and_, taps or [np.full(array.shape, step == "e")])
         array = lift(changed if mask is None else np.where(mask, changed, array))
     return _deliver(array, array, output)

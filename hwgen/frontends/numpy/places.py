@@ -39,14 +39,24 @@ def place_of(error: BaseException) -> Source | None:
     return _first_of_users(reversed(list(traceback.walk_tb(error.__traceback__))))[0]
 
 
+def names_tested_with_is(file: str) -> set[str]:
+    tests = [node for node in _nodes("".join(linecache.getlines(file))) if isinstance(node, ast.Compare)]
+    identities = [test for test in tests if isinstance(test.ops[0], ast.Is | ast.IsNot)]
+    return {side.id for test in identities for side in (test.left, *test.comparators) if isinstance(side, ast.Name)}
+
+
+@functools.lru_cache(maxsize=16)
+def _nodes(text: str) -> list[ast.AST]:
+    try:
+        return list(ast.walk(ast.parse(text)))
+    except SyntaxError:  # a notebook's cell, or a file that has changed since it was imported
+        return []
+
+
 @functools.lru_cache(maxsize=16)
 def _assignments(text: str) -> dict[int, str]:
-    try:
-        tree = ast.parse(text)
-    except SyntaxError:  # a notebook's cell, or a file that has changed since it was imported
-        return {}
     names = {}
-    for statement in ast.walk(tree):
+    for statement in _nodes(text):
         if isinstance(statement, ast.Assign | ast.AugAssign | ast.AnnAssign):
             target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
             pairs: Iterable[tuple[ast.expr, ast.expr | ast.stmt]] = [(target, statement)]

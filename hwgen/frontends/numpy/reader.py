@@ -113,7 +113,7 @@ def _choose_function(module: ModuleType, options: Options) -> Callable:
     return own[designs[0]]
 
 
-def _parse_argument(name: str, text: str) -> Argument:
+def parse_argument(name: str, text: str) -> Argument:
     match = re.fullmatch(r"(?:(\d+(?:x\d+)*):)?(bool|float(?:16|32|64)?|(u?int)(\d*))", text.strip())
     if not match or not 1 <= int(match[4] or 64) <= 64:
         raise HwgenError(
@@ -151,7 +151,7 @@ def _arguments(function: Callable, options: Options) -> inspect.BoundArguments:
         name: p for name, p in signature.parameters.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
     }
     arrays = {name: value for name, value in declared.items() if isinstance(value, Argument)}
-    arrays |= {name: _parse_argument(name, text) for name, text in options.args.items()}
+    arrays |= {name: parse_argument(name, text) for name, text in options.args.items()}
     values = {name: value for name, value in declared.items() if name not in arrays}
     sizes = [extent for argument in arrays.values() for extent in argument.shape if isinstance(extent, str)]
     settable = [name for name in dict.fromkeys([*sizes, *parameters]) if name not in arrays]

@@ -98,8 +98,18 @@ for _name in FOLDING:
 
 def _over_all_axes(ufunc: np.ufunc) -> Callable[..., Traced]:
     def handler(
-        a: Any, axis: Any = None, dtype: DTypeLike | None = None, *, keepdims: bool = False, initial: Any = None
+        a: Any,
+        axis: Any = None,
+        dtype: DTypeLike | None = None,
+        *,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
     ) -> Traced:
+        if where is not True:
+            if (ignored := initial if ufunc.identity is None else ufunc.identity) is None:
+                raise HwgenError(f"np.{ufunc.__name__} of no elements has no value", "Give 'initial=' with 'where='.")
+            a = np.where(where, a, lift(a).dtype.type(ignored))
         return reduce(ufunc, a, axis, dtype, keepdims=keepdims, initial=initial)
 
     return handler
@@ -153,6 +163,23 @@ def _mean(a: Any, axis: Any = None, dtype: DTypeLike | None = None, *, keepdims:
     return (total / count).astype(kind, copy=False)
 
 
+@handles("average")
+def _average(a: Any, axis: int | None = None, weights: Any = None) -> Traced:
+    if weights is None:
+        return _mean(a, axis)
+    array, scale = lift(a), lift(weights)
+    kind = np.result_type(array.dtype, scale.dtype, *([] if array.dtype.kind == "f" else [np.float64]))
+    if scale.shape != array.shape:
+        scale = scale.reshape([extent if n in reduced_axes(array, axis) else 1 for n, extent in enumerate(array.shape)])
+    return (array.astype(kind) * scale).sum(axis) / scale.sum(axis, kind)
+
+
+@handles("numpy.linalg.norm")
+def _norm(x: Traced, *, axis: int | None = None, keepdims: bool = False) -> Any:
+    array = x if x.dtype.kind == "f" else x.astype(np.float64)
+    return np.sqrt((array * array).sum(axis, keepdims=keepdims))
+
+
 @handles("var", ".var")
 def _var(a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Traced:
     array = lift(a)
@@ -198,6 +225,20 @@ def _bincount(x: Any, weights: Any = None, minlength: int = 0) -> Traced:
         )
     counts = _count(bins, max(minlength, highest + 1), weights)
     return counts if weights is None else counts.astype(np.float64)
+
+
+@handles("add.at")
+def _add_at(a: Traced, indices: Any, b: Any) -> None:
+    if (
+        a.ndim != 1
+        or a.dtype.kind not in "iu"
+        or isinstance(indices, tuple | slice)
+        or lift(indices).dtype.kind not in "iu"
+    ):
+        raise HwgenError("np.add.at works on a row of integers, with one array of indices", "Flatten the indices.")
+    bins = lift(indices).astype(np.int64)
+    weights = lift(b) if not np.ndim(b) else lift(np.broadcast_to(b, bins.shape))
+    a[...] = a + _count(lift(np.where(bins < 0, bins + len(a), bins)), len(a), weights)
 
 
 @handles("histogram")

@@ -6,19 +6,16 @@ from collections.abc import Sequence
 from hwgen.errors import HwgenError
 
 _DATA_SHAPED = ("nonzero", "flatnonzero", "argwhere", "unique", "extract", "compress", "trim_zeros", "where")
+FIXED = "a size, a slice or a loop count"  # a use of values that must be known at build time
 KEEP_SHAPE = "Keep the whole array and mark what counts: np.where(mask, a, 0), mask.sum() or np.bincount."
 _INSTEAD = {
+    ("zeros", "ones", "empty", "arange", "linspace", "eye"): "Shapes are fixed at build time. Use the largest one.",
     ("arctan2", "arctan", "angle"): "To sort directions into sectors, compare instead: abs(gy) < 0.4142 * abs(gx).",
-    ("add.at", "put", ".put", "put_along_axis"): "To count or to add by index, use np.bincount.",
-    (
-        "vectorize",
-        "apply_along_axis",
-        "frompyfunc",
-    ): "Write the function on whole arrays, or fill a table and index it.",
-    (".item", ".tolist", "ndenumerate", "nditer"): "Keep it as an array: arithmetic and np.where work on it.",
-    ("interp", "piecewise"): "Fill a table at build time and index it: TABLE[x].",
+    ("put", ".put", "put_along_axis"): "To count or to add by index, use np.bincount.",
+    ("apply_along_axis", "apply_over_axes"): "Write the function on whole arrays, or fill a table and index it.",
+    (".tolist", "ndenumerate", "nditer"): "Keep it as an array: arithmetic and np.where work on it.",
+    ("piecewise", "polyval"): "Fill a table at build time and index it: TABLE[x].",
     ("percentile", "quantile"): "Use np.sort on a short axis, or np.bincount and np.cumsum on a frame.",
-    ("linalg.norm",): "Use np.hypot, or np.sqrt of a sum of squares.",
     ("filter2D", "sepFilter2D", "GaussianBlur", "gaussian", "Laplacian", "fftconvolve"): (
         "Use scipy.ndimage.correlate or hwgen.correlate, with integer weights and a shift."
     ),
@@ -32,9 +29,9 @@ _INSTEAD = {
 }
 _BY_USE = {
     "a condition": "Use np.where(condition, a, b) for 'if', & and | for 'and' and 'or', and a fixed count for loops.",
-    "a size, a slice or a loop count": "Shapes and loops are fixed at build time. Compute every case and choose with "
+    FIXED: "Shapes and loops are fixed at build time. Compute every case and choose with "
     "np.where, or index an array: np.array(table)[x].",
-    "a Python number": "Keep it as an array: x.astype(int), and NumPy's functions in place of math's.",
+    "a Python number": "Use NumPy's functions in place of math's, and x.astype(int) to convert.",
     "a real NumPy array": "It went to code that hwgen cannot follow. Use the calls in docs/numpy.md; np.take(table, x) "
     "indexes any table, and np.zeros_like(x) makes an array to fill.",
 }

@@ -15,7 +15,6 @@ from hwgen.frontends.numpy.elements import condition_at
 from hwgen.frontends.numpy.indexing import assign, gathered, lone_mask
 from hwgen.frontends.numpy.traced import Traced, call, handles, lift, mapped, traced_in
 from hwgen.ir.program import axes_for
-from hwgen.ir.types import Type
 
 _ELEMENTWISE = ("astype", "clip", "round", "around", "where", "copy", "asarray", "array")
 _REDUCTIONS = ("sum", "count_nonzero", "any", "all", "min", "amin", "max", "amax", "mean")
@@ -104,6 +103,7 @@ def _reduce(name: str, picked: Selection, axis: tuple[int, ...] | None) -> Any:
         total = _reduce("sum", picked, axis)
         count = np.broadcast_to(picked.where, values.shape).sum(axis)
         return (total / count).astype(kind if kind.kind == "f" else np.float64)
-    lowest, highest = (-np.inf, np.inf) if kind.kind == "f" else (Type.of(kind).lo, Type.of(kind).hi)
+    value = values.at(axes_for(values.shape))
+    lowest, highest = (-np.inf, np.inf) if value.format else (value.lo, value.hi)
     ignored = {"all": 1, "min": highest, "amin": highest, "max": lowest, "amax": lowest}.get(name, 0)
     return getattr(np, name)(np.where(picked.where, values, kind.type(ignored)), axis=axis)

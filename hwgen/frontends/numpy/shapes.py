@@ -11,8 +11,19 @@ from numpy.lib.stride_tricks import as_strided, sliding_window_view
 from numpy.typing import DTypeLike
 
 from hwgen.errors import HwgenError
-from hwgen.frontends.numpy import layout
-from hwgen.frontends.numpy.traced import HANDLERS, Axes, Traced, constant, define, handles, holding, lift, mapped
+from hwgen.frontends.numpy import layout, refusals
+from hwgen.frontends.numpy.traced import (
+    HANDLERS,
+    Axes,
+    Traced,
+    constant,
+    define,
+    handles,
+    holding,
+    lift,
+    mapped,
+    traced_in,
+)
 from hwgen.frontends.numpy.ufuncs import element_as
 from hwgen.ir import ops
 from hwgen.ir.expr import Expr
@@ -117,7 +128,7 @@ def _flatten(a: Traced, order: str = "C") -> Traced:
 
 
 @handles("array")
-def _array(object: Any, dtype: DTypeLike | None = None, *, copy: bool | None = True) -> Traced:
+def _array(object: Any, dtype: DTypeLike | None = None, *, copy: bool | None = True, order: str = "K") -> Traced:
     array = lift(object)
     return array.astype(dtype or array.dtype, copy=bool(copy))
 
@@ -143,7 +154,7 @@ def _full_like(a: Any, fill_value: Any, dtype: DTypeLike | None = None, *, shape
 
 
 @handles("zeros_like", "empty_like")
-def _zeros_like(a: Traced, dtype: DTypeLike | None = None, *, shape: Any = None) -> Traced:
+def _zeros_like(a: Traced, dtype: DTypeLike | None = None, order: str = "K", *, shape: Any = None) -> Traced:
     return constant(np.zeros(a.shape if shape is None else shape, dtype or a.dtype))
 
 
@@ -217,6 +228,29 @@ def _column_stack(tup: Any) -> Traced:
     return concatenate([part if part.ndim > 1 else part.reshape(-1, 1) for part in map(lift, tup)], 1)
 
 
+@handles("block")
+def _block(arrays: Any) -> Traced:
+    def depth(part: Any) -> int:
+        return 1 + depth(part[0]) if isinstance(part, list) else 0
+
+    def joined(part: Any) -> Traced:
+        if isinstance(part, list):
+            return concatenate([joined(inner) for inner in part], -depth(part))
+        return lift(part)[(*[None] * (ndim - lift(part).ndim), ...)]
+
+    ndim = max(depth(arrays), *(array.ndim for array in traced_in(arrays)))
+    return joined(arrays)
+
+
+@handles("delete")
+def _delete(arr: Traced, obj: Any, axis: int | None = None) -> Traced:
+    kept = np.delete(
+        np.arange(arr.size if axis is None else arr.shape[axis]),
+        lift(obj).real(refusals.FIXED) if isinstance(obj, Traced) else obj,
+    )
+    return arr.take(kept, axis)
+
+
 @handles("append")
 def _append(arr: Any, values: Any, axis: int | None = None) -> Traced:
     return concatenate([arr, values], axis)
@@ -232,7 +266,7 @@ def _moved(array: Traced, shape: Sequence[int], source: Callable[[int, Expr], Ex
 
 @handles("repeat", ".repeat")
 def _repeat(a: Any, repeats: Any, axis: int | None = None) -> Traced:
-    array, counts = lift(a).ravel() if axis is None else lift(a), lift(repeats).real("a size, a slice or a loop count")
+    array, counts = lift(a).ravel() if axis is None else lift(a), lift(repeats).real(refusals.FIXED)
     along = normalize_axis_index(axis or 0, array.ndim)
     return array.take(np.arange(array.shape[along]).repeat(counts), along)
 
@@ -250,7 +284,7 @@ def _roll(a: Traced, shift: Any, axis: Any = None) -> Traced:
     if axis is None:
         return _roll(a.ravel(), shift, 0).reshape(a.shape)
     shifts = [0] * a.ndim
-    for amount, along in np.broadcast(lift(shift).real("a size, a slice or a loop count"), axis):
+    for amount, along in np.broadcast(lift(shift).real(refusals.FIXED), axis):
         shifts[along] += int(amount)
     return _moved(a, a.shape, lambda n, index: (index - shifts[n]) % a.shape[n])
 
@@ -277,7 +311,7 @@ _BORDERS: dict[str, Callable[[Expr, int], Expr]] = {
 def _pad(array: Traced, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Traced:
     if mode != "constant" and mode not in _BORDERS:
         raise HwgenError(f"np.pad's mode {mode!r} has no hardware", f"Use constant, {', '.join(_BORDERS)}.")
-    widths = np.broadcast_to(lift(pad_width).real("a size, a slice or a loop count"), (array.ndim, 2))
+    widths = np.broadcast_to(lift(pad_width).real(refusals.FIXED), (array.ndim, 2))
     if widths.dtype.kind == "f" or (widths < 0).any():
         raise HwgenError(f"np.pad cannot pad by {widths.tolist()}", "Widths are whole numbers, 0 or more.")
     before, shape = widths[:, 0].tolist(), (widths.sum(axis=1) + array.shape).tolist()

@@ -17,7 +17,7 @@ from unittest import mock
 import numpy as np
 
 from hwgen.frontends.numpy import refusals
-from hwgen.frontends.numpy.places import is_users
+from hwgen.frontends.numpy.places import is_users, names_tested_with_is
 from hwgen.frontends.numpy.traced import HANDLERS, call, constant, mapped, name_of, traced_in
 
 _LIBRARIES = ("numpy", "scipy", "cv2", "skimage")
@@ -59,6 +59,12 @@ class StandIn:
 
     def __eq__(self, other: object) -> bool:
         return bool(self._real == _real(other))
+
+    def __or__(self, other: Any) -> Any:
+        return self._real | _real(other)
+
+    def __ror__(self, other: Any) -> Any:
+        return other | self._real
 
     def __hash__(self) -> int:
         return hash(self._real)
@@ -146,8 +152,9 @@ class _Swapper:
         if id(namespace) not in self.modules:
             self.modules.add(id(namespace))
             self._enter(namespace)
-            for builtin in (min, max):
-                if builtin.__name__ not in namespace:
+            tested = names_tested_with_is(namespace.get("__file__") or "")  # `type(x) is int` must stay true
+            for builtin in (min, max, int, float):
+                if builtin.__name__ not in {*namespace, *tested}:
                     namespace[builtin.__name__] = StandIn(builtin, "builtins")
                     self.undo.callback(namespace.pop, builtin.__name__)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from hwgen.ir.expr import Histogram, Reduce
 from hwgen.ir.program import Program, Stage
-from hwgen.ir.traverse import data_loads, find
+from hwgen.ir.traverse import data_loads, walk
 from hwgen.ir.types import Array
 
 _SMALL = 256  # elements, below which storage is not worth a remark
@@ -13,7 +13,7 @@ _SMALL = 256  # elements, below which storage is not worth a remark
 def _summarised(stage: Stage) -> list[Array]:
     """The arrays that the stage reduces from their first row to their last."""
     found = []
-    for fold in (*find(Reduce, [stage.value]), *find(Histogram, [stage.value])):
+    for fold in (expr for expr in walk([stage.value]) if isinstance(expr, Reduce | Histogram)):
         for load in data_loads([fold]):
             rows = next((index for index, n in zip(load.indices, load.array.shape, strict=True) if n > 1), None)
             if rows is not None and rows.free and rows.free <= set(fold.axes) and load.array.size > stage.array.size:

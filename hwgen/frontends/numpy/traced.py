@@ -40,6 +40,7 @@ class Base:
     dtype: np.dtype
     array: Array | None = None  # None while it is known
     name: str | None = None  # of a known array that outlives the call, such as a module's table
+    weak: bool = False  # it stands for a Python number, as `int(img.max())` does
 
 
 class Traced(NDArrayOperatorsMixin):
@@ -126,7 +127,8 @@ class Traced(NDArrayOperatorsMixin):
         return getattr(self.real(f"'.{name}'"), name)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        return call(ufunc if method == "__call__" else getattr(ufunc, method), *inputs, **options)
+        result = call(ufunc if method == "__call__" else getattr(ufunc, method), *inputs, **options)
+        return as_python_number(result) if all(map(is_python_number, inputs)) else result
 
     def __array_function__(self, function: Callable, types: Any, args: Any, options: Any) -> Any:
         return call(function, *args, **options)
@@ -152,7 +154,7 @@ class Traced(NDArrayOperatorsMixin):
         return bool(self.real("a condition"))
 
     def __index__(self) -> int:
-        return operator.index(self.real("a size, a slice or a loop count"))
+        return operator.index(self.real(refusals.FIXED))
 
     def __int__(self) -> int:
         return int(self.real("a Python number"))
@@ -161,7 +163,7 @@ class Traced(NDArrayOperatorsMixin):
         return float(self.real("a Python number"))
 
     def __round__(self, digits: int | None = None) -> Traced:
-        return call(np.round, self).astype(np.int64) if digits is None else call(np.round, self, digits)
+        return call(int, call(np.round, self)) if digits is None else call(np.round, self, digits)
 
     def __copy__(self, _: object = None) -> Traced:
         return self.copy()
@@ -183,6 +185,19 @@ def _in_place(name: str) -> Callable[[Traced, Any], Any]:
 
 for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift", "and", "or", "xor"):
     setattr(Traced, f"__i{_name}__", _in_place(_name))
+
+
+def is_python_number(value: Any) -> bool:
+    """Such a number has no type of its own, and takes the other operand's."""
+    return value.storage.weak if isinstance(value, Traced) else type(value) in (int, float)
+
+
+def as_python_number(value: Any) -> Any:
+    if not isinstance(value, Traced) or value.dtype.kind == "b":
+        return value
+    number = value.astype(np.float64 if value.dtype.kind == "f" else np.int64)
+    number.storage.weak = True
+    return number
 
 
 # Making arrays
@@ -284,6 +299,12 @@ def call(function: Callable, /, *args: Any, **options: Any) -> Any:
         return HANDLERS["hwgen.selection"](name, function, args, options)
     if (handler := HANDLERS.get(name)) is None:
         raise refusals.unsupported(name, list(HANDLERS))
+    if "out" in options and "out" not in _signature(handler).parameters:
+        target = options.pop("out")
+        result = call(function, *args, **options)
+        if (target := target[0] if isinstance(target, tuple) else target) is not None:
+            HANDLERS["copyto"](target, result)
+        return result if target is None else target
     try:
         _signature(handler).bind(*args, **options)
     except TypeError as error:

@@ -14,25 +14,35 @@ from hwgen.frontends.numpy.elements import condition_at, convert, wrap
 from hwgen.frontends.numpy.floats.tabulation import as_table
 from hwgen.frontends.numpy.graph import Graph
 from hwgen.frontends.numpy.indexing import assign
-from hwgen.frontends.numpy.traced import HANDLERS, Axes, Traced, define, handles, lift
+from hwgen.frontends.numpy.traced import (
+    HANDLERS,
+    Axes,
+    Traced,
+    as_python_number,
+    define,
+    handles,
+    is_python_number,
+    lift,
+)
 from hwgen.ir import ops
 from hwgen.ir.expr import Expr
 from hwgen.ir.semantics import APPROXIMATE
 from hwgen.ir.types import Type
 
 
-def is_weak(value: Any) -> bool:
-    """A Python number, which takes the other operand's type."""
+def is_literal(value: Any) -> bool:
     return type(value) in (int, float)
 
 
 def sample(value: Any) -> Any:
     """Something small that NumPy promotes as it would `value`, so that NumPy itself decides types and errors."""
-    return value if is_weak(value) else np.ones(1, lift(value).dtype)
+    if is_python_number(value):
+        return value if is_literal(value) else value.dtype.type(1).item()
+    return np.ones(1, lift(value).dtype)
 
 
 def broadcast_shape(operands: Sequence[Any]) -> tuple[int, ...]:
-    shapes = [lift(operand).shape for operand in operands if not is_weak(operand)]
+    shapes = [lift(operand).shape for operand in operands if not is_literal(operand)]
     try:
         return np.broadcast_shapes(*shapes)
     except ValueError:
@@ -44,7 +54,7 @@ def broadcast_shape(operands: Sequence[Any]) -> tuple[int, ...]:
 
 def element_as(value: Any, dtype: np.dtype, axes: Sequence[Expr]) -> Expr:
     """One element of an operand, converted as NumPy does before it computes."""
-    if not isinstance(value, Traced) and (array := lift(np.array(value) if is_weak(value) else value)).known:
+    if not isinstance(value, Traced) and (array := lift(np.array(value) if is_literal(value) else value)).known:
         value = array
     if value.known and value.dtype != dtype:
         return lift(value.real().astype(dtype)).at(axes)
@@ -55,21 +65,21 @@ def apply(ufunc: np.ufunc, *inputs: Any, out: Any = None, where: Any = True, **o
     if len(inputs) > ufunc.nin:
         inputs, out = inputs[: ufunc.nin], inputs[ufunc.nin]
     target = out[0] if isinstance(out, tuple) else out
-    operands = [value if is_weak(value) else lift(value) for value in inputs]
+    operands = [value if is_literal(value) else lift(value) for value in inputs]
     with np.errstate(all="ignore"):
         dtype = ufunc(*map(sample, operands), **options).dtype
-    kinds: Any = [type(value) if is_weak(value) else value.dtype for value in operands]
+    kinds: Any = [type(sample(value)) if is_python_number(value) else value.dtype for value in operands]
     fixed: dict[str, Any] = {"signature": (*[None] * ufunc.nin, dtype)} if options.get("dtype") else {}
     loop = ufunc.resolve_dtypes((*kinds, None), casting="unsafe", **fixed)[: ufunc.nin]
 
     def for_real(*values: np.ndarray) -> np.ndarray:
         given = zip(operands, values, loop, strict=True)
-        return ufunc(*(n if is_weak(n) else value.astype(kind) for n, value, kind in given), **options)
+        return ufunc(*(n if is_literal(n) else value.astype(kind) for n, value, kind in given), **options)
 
     def element(axes: Axes) -> Expr:
         if ufunc.__name__ in elements.COMPARISONS and all(kind.kind != "f" for kind in loop):
             # Integers compare by value, whatever their types.
-            return elements.COMPARISONS[ufunc.__name__](*(n if is_weak(n) else n.at(axes) for n in operands))
+            return elements.COMPARISONS[ufunc.__name__](*(n if is_literal(n) else n.at(axes) for n in operands))
         values = [element_as(value, kind, axes) for value, kind in zip(operands, loop, strict=True)]
         result = elements.compute(ufunc.__name__, loop[0], values)
         if result is None or ops.is_op(result, *APPROXIMATE):
@@ -107,9 +117,9 @@ def _divmod(a: Any, b: Any) -> tuple[Traced, Traced]:
 @handles("astype", ".astype")
 def astype(a: Any, dtype: DTypeLike, order: str = "K", casting: Any = "unsafe", copy: bool = True) -> Traced:
     array = lift(a)
-    wanted = sample(array).astype(dtype, casting=casting).dtype
+    wanted = np.ones(1, array.dtype).astype(dtype, casting=casting).dtype
     if wanted == array.dtype:
-        return array.copy() if copy else array
+        return array.copy() if copy or array.storage.weak else array
     if wanted.kind not in "biuf":
         raise HwgenError(f"{wanted} has no hardware", "Use booleans, integers or floats.")
     return define(array.shape, wanted, lambda axes: element_as(array, wanted, axes))
@@ -123,6 +133,17 @@ for _name in (
     "float64",
 ):
     HANDLERS[_name] = functools.partial(astype, dtype=_name)
+
+
+def _python_number(kind: type | None, x: Traced) -> Traced:
+    if x.size != 1:
+        raise HwgenError(f"{x.describe()} is not one number", "Use .astype(int) or .astype(float) on arrays.")
+    return as_python_number(x.reshape(()).astype(kind or x.dtype))
+
+
+handles("builtins.int")(functools.partial(_python_number, int))
+handles("builtins.float")(functools.partial(_python_number, float))
+handles(".item")(functools.partial(_python_number, None))
 
 
 @handles(".view")
@@ -175,7 +196,7 @@ def _choose(a: Any, choices: Sequence[Any], *, mode: str = "raise") -> Traced:
 
 
 @handles("clip", ".clip")
-def _clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None) -> Traced:
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Traced:
     array = lift(a)
     limits = [min if a_min is None else a_min, max if a_max is None else a_max]
     dtype = np.clip(sample(array), *(None if limit is None else sample(limit) for limit in limits)).dtype
@@ -183,14 +204,13 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min:
     def element(axes: Axes) -> Expr:
         value = element_as(array, dtype, axes)
         for limit, combine in zip(limits, (ops.maximum, ops.minimum), strict=True):
-            if limit is not None:
-                value = combine(value, limit if is_weak(limit) else element_as(limit, dtype, axes))
-        return value
+            if is_python_number(limit) and dtype.kind != "f":  # it may lie outside the type
+                value = combine(value, limit if is_literal(limit) else limit.at(axes))
+            elif limit is not None:
+                value = combine(value, element_as(limit, dtype, axes))
+        return convert(value, dtype)
 
-    result = define(broadcast_shape([array, *(limit for limit in limits if limit is not None)]), dtype, element)
-    if out is not None:
-        assign(out, result)
-    return result if out is None else out
+    return define(broadcast_shape([array, *(limit for limit in limits if limit is not None)]), dtype, element)
 
 
 @handles("round", "around", ".round")
@@ -231,3 +251,37 @@ def _searchsorted(a: Any, v: Any, side: str = "left") -> Any:
 def _digitize(x: Any, bins: Any, right: bool = False) -> Any:
     edges, side = lift(bins).real("np.digitize's bins"), "left" if right else "right"
     return _searchsorted(edges, x, side) if edges[0] <= edges[-1] else len(edges) - _searchsorted(edges[::-1], x, side)
+
+
+@handles("interp")
+def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Traced:
+    array, graph = lift(x), Graph.active()
+    knots = [lift(part).real("np.interp's points") for part in (xp, fp)]
+
+    def element(axes: Axes) -> Expr:
+        curve: Any = functools.partial(np.interp, xp=knots[0], fp=knots[1], left=left, right=right)
+        if (table := as_table(f"{graph.here()[1]}_table", curve, [array.at(axes)], graph.stages)) is None:
+            raise refusals.no_operator("interp")
+        return table
+
+    return define(array.shape, np.float64, element)
+
+
+@handles("packbits")
+def _packbits(a: Traced, axis: int | None = None, bitorder: str = "big") -> Traced:
+    bits = (a.ravel() if axis is None else a.swapaxes(axis, -1)) != 0
+    whole = lift(np.pad(bits, [(0, 0)] * (bits.ndim - 1) + [(0, -bits.shape[-1] % 8)]))
+    packed = whole.reshape(*bits.shape[:-1], -1, 8) @ (1 << _bit_positions(bitorder))
+    return packed.swapaxes(axis or 0, -1)
+
+
+@handles("unpackbits")
+def _unpackbits(a: Traced, axis: int | None = None, *, bitorder: str = "big") -> Traced:
+    np.unpackbits(sample(a))
+    packed = a.ravel() if axis is None else a.swapaxes(axis, -1)
+    bits = packed[..., None] >> _bit_positions(bitorder) & 1
+    return bits.reshape(*packed.shape[:-1], -1).swapaxes(axis or 0, -1)
+
+
+def _bit_positions(bitorder: str) -> np.ndarray:
+    return np.arange(8, dtype=np.uint8)[:: 1 if bitorder == "little" else -1]

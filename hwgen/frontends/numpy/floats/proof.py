@@ -49,22 +49,35 @@ def integer_form(op: Op, exact: Mapping[Expr, Fixed]) -> Expr | None:
 
 
 def _one_division(op: Op, exact: Mapping[Expr, Fixed]) -> Expr | None:
-    """`n / d` is at least `1 / d` from any integer that it is not, which for small `n` is beyond a rounding."""
-    quotients = [x for x in op.operands if x not in exact]
-    if len(quotients) != 1 or not ops.is_op(quotient := quotients[0], "divide"):
-        return None
+    """For a quotient that is then only offset or clamped by exact values, as in `x > total / 25 - 4`.
+
+    Where `n / d` lands on a step of the result, it is exact and so is all that follows. Anywhere else it is at least
+    `1 / 2d` from one, which for small `n` is more than the roundings add up to.
+    """
+    chain: list[Op] = [op]
+    while not ops.is_op(chain[-1], "divide"):
+        inexact = [x for x in chain[-1].operands if x.format and x not in exact]
+        if len(inexact) != 1 or not ops.is_op(inexact[0], "divide", "add", "neg", "absolute", "minimum", "maximum"):
+            return None
+        chain.append(inexact[0])
+    quotient = chain.pop()
     if not all(x in exact for x in quotient.operands):
         return None
     (top, bottom), _ = aligned([exact[x] for x in quotient.operands])
-    other = next((exact[x] for x in op.operands if x in exact), Fixed(ops.ZERO, 0))
-    largest = max(-top.lo, top.hi, bottom.hi) << other.point
     # Dividing by zero makes no number, but a cast of that is 0, as an integer division by zero is.
-    if largest >= 1 << np.finfo(quotient.type.dtype).nmant or bottom.lo < (op.name != "cast"):
+    if bottom.lo < (0 if op.name == "cast" and len(chain) == 1 else 1):
         return None
-    if len(op.operands) == 1:
-        return round_ratio("trunc" if op.name == "cast" else op.name, top, bottom)
-    sides = [top * (1 << other.point) if x is quotient else other.count * bottom for x in op.operands]
-    return ops.reapply(op, sides)
+    largest = 0
+    for step in reversed(chain):
+        other = next((exact[x] for x in step.operands if x in exact), Fixed(ops.ZERO, 0))
+        sides = [other.count * bottom if x in exact else top * (1 << other.point) for x in step.operands]
+        bottom *= 1 << other.point
+        largest = max(largest << other.point, bottom.hi, *(max(-side.lo, side.hi) for side in sides))
+        if step is op and len(sides) == 1:
+            top = round_ratio("trunc" if op.name == "cast" else op.name, sides[0], bottom)
+        else:
+            top = ops.reapply(step, sides)
+    return top if largest * (2 * len(chain) - 1) < 1 << np.finfo(quotient.type.dtype).nmant else None
 
 
 @dataclass
@@ -159,7 +172,7 @@ class _Problem:
         has_root = any(op.name == "sqrt" for op in find(Op, [self.op]))
         seen: set[Expr] = set()
         for cut in _cuts(coarse=has_root):
-            for root_bits in range(1 + has_root):
+            for root_bits in range(3 if has_root else 1):
                 if (ratios := _as_ratios(self.op.children, cut, root_bits)) is None:
                     continue
                 if len(ratios) == 2:
@@ -234,17 +247,19 @@ def _as_ratios(roots: Sequence[Expr], cut: Cut, root_bits: int) -> list[Ratio] |
             tops, bottom = _over_one_bottom(operands[-2:])
             done[expr] = ops.reapply(expr, [*expr.operands[:-2], *tops]), bottom
         elif name == "sqrt" and a.lo >= 0:
-            done[expr] = _square_root(a * a_bottom * 4**root_bits), a_bottom * 2**root_bits
+            # A second bit after the point only says whether anything is left, which tells ties from near ties.
+            root, remainder = _square_root(a * a_bottom * (4 if root_bits else 1))
+            done[expr] = root * 2 + ops.ne(remainder, 0) if root_bits == 2 else root, a_bottom * 2**root_bits
         else:
             return None
     return [done[root] for root in roots]
 
 
-def _square_root(value: Expr) -> Expr:
-    """Rounded down, a bit at a time."""
+def _square_root(value: Expr) -> tuple[Expr, Expr]:
+    """The root, rounded down and found a bit at a time, and the remainder."""
     root: Expr = ops.ZERO
     remainder: Expr = ops.ZERO
     for found, position in enumerate(reversed(range((Type.holding(0, value.hi).bits + 1) // 2)), 1):
         fits, remainder = subtract_if_fits(remainder << 2 | field(value, 2 * position, 2), root << 2 | 1, found + 1)
         root = root << 1 | fits
-    return ops.assume(root, math.isqrt(value.lo), math.isqrt(value.hi))
+    return ops.assume(root, math.isqrt(value.lo), math.isqrt(value.hi)), remainder
