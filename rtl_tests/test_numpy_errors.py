@@ -61,6 +61,7 @@ def build(tmp_path, text, **options):
         ("img * 1j", "real numbers", "floats"),
         ("np.random.default_rng(0).random((6, 8))[:] = img", "a real NumPy array cannot come from", "np.zeros_like"),
         ("np.broadcast_to(img, (2, 6, 8))[0] = 1", "read-only", ".copy()"),
+        ("np.zeros((6, 2), np.uint32).view(np.uint8)[:] = img", "also viewed as another type", "<< and |"),
         ("import no_such_package", "No module named 'no_such_package'", "Install"),
         ("raise SystemExit(3)", "SystemExit", "real arrays"),
         ("img +", "not valid Python", ""),
@@ -89,6 +90,7 @@ def test_mistake(tmp_path, line, cause, remedy):
         ("def f(img): img[:] = 0", {}, "returns nothing"),
         ("def f(img): return img[9:]", {}, r"is empty: its shape is \(0, 8\)"),
         ("def f(img): return img[img > 3]", {}, "depends on run-time values"),
+        ("def f(img):\n global last\n last = img\n return img", {}, "keeps run-time values in the global 'last'"),
         ("def f(img): return 'edges'", {}, "not an array of real numbers"),
     ],
 )

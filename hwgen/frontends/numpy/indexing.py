@@ -32,6 +32,8 @@ def update(target: Traced, change: Callable[[Axes], tuple[Expr, Expr]]) -> None:
             "this stores run-time values in an array that was made outside the function",
             "Make the array inside the function, with np.zeros or .copy(). Nothing is kept from frame to frame.",
         )
+    if target.storage.retyped:
+        raise HwgenError("this assigns to an array that is also viewed as another type", "Pack with << and | instead.")
     if not target.window.flags.writeable:
         raise HwgenError("this assigns to a read-only view", "Assign to a .copy() of it.")
     if not target.size:

@@ -13,7 +13,12 @@ from types import FrameType
 
 from hwgen.errors import Source
 
-_LIBRARIES = (Path(__file__).parents[2], Path(sysconfig.get_path("stdlib")), *map(Path, site.getsitepackages()))
+_LIBRARIES = (
+    Path(__file__).parents[2],
+    Path(sysconfig.get_path("stdlib")),
+    *map(Path, site.getsitepackages()),
+    Path(site.getusersitepackages()),
+)
 
 
 @functools.cache

@@ -36,10 +36,19 @@ def read(path: Path, options: Options) -> Program:
     module.__file__ = str(path)
     with _blaming(Source(str(path))), _importing_beside(path, module):
         exec(compile(text, str(path), "exec", dont_inherit=True), vars(module))
-        return trace(_choose_function(module, options), options)
+        program = _record(_choose_function(module, options), options)
+    return _refine(program)
 
 
 def trace(function: Callable, options: Options) -> Program:
+    return _refine(_record(function, options))
+
+
+def _refine(program: Program) -> Program:
+    return note_stored_frames(replace_floats(program))
+
+
+def _record(function: Callable, options: Options) -> Program:
     code = getattr(inspect.unwrap(function), "__code__", None)
     source = Source(code.co_filename, code.co_firstlineno) if code else None
     name = getattr(function, "__name__", "design").strip("<>")
@@ -48,7 +57,7 @@ def trace(function: Callable, options: Options) -> Program:
         with standing_in(function):
             result = function(*arguments.args, **arguments.kwargs)
         graph.place = source, "out"
-        return note_stored_frames(replace_floats(graph.finish(name, _outputs(result))))
+        return graph.finish(name, _outputs(result))
 
 
 @contextlib.contextmanager

@@ -16,6 +16,7 @@ from unittest import mock
 
 import numpy as np
 
+from hwgen.errors import HwgenError
 from hwgen.frontends.numpy import refusals
 from hwgen.frontends.numpy.places import is_users, names_tested_with_is
 from hwgen.frontends.numpy.traced import HANDLERS, call, constant, mapped, name_of, traced_in
@@ -101,7 +102,7 @@ class _Swapper:
     def __init__(self, undo: contextlib.ExitStack):
         self.undo = undo
         self.seen: dict[int, Any] = {}
-        self.modules: set[int] = set()
+        self.modules: dict[int, dict[str, Any]] = {}
 
     def swapped(self, name: str, value: Any) -> Any:
         return mapped(functools.partial(self._swap_one, name), value)
@@ -150,7 +151,7 @@ class _Swapper:
 
     def _enter_module(self, namespace: dict[str, Any]) -> None:
         if id(namespace) not in self.modules:
-            self.modules.add(id(namespace))
+            self.modules[id(namespace)] = namespace
             self._enter(namespace)
             tested = names_tested_with_is(namespace.get("__file__") or "")  # `type(x) is int` must stay true
             for builtin in (min, max, int, float):
@@ -176,3 +177,9 @@ def standing_in(function: Callable) -> Iterator[None]:
         swapper.swapped("", function)
         undo.enter_context(mock.patch.object(builtins, "__import__", import_inside_function))
         yield
+        for name, value in (item for namespace in swapper.modules.values() for item in namespace.items()):
+            if not all(array.known for array in traced_in(value)):
+                raise HwgenError(
+                    f"the function keeps run-time values in the global '{name}', but hardware starts each frame afresh",
+                    "Return them as an output, and take them back as an argument.",
+                )

@@ -40,6 +40,7 @@ class Base:
     dtype: np.dtype
     array: Array | None = None  # None while it is known
     name: str | None = None  # of a known array that outlives the call, such as a module's table
+    retyped: bool = False  # its known memory is also seen as another type, by another base
     weak: bool = False  # it stands for a Python number, as `int(img.max())` does
 
 
@@ -327,9 +328,12 @@ def _call_for_real(function: Callable, args: Any, options: dict[str, Any], array
     def wrap(value: Any) -> Any:
         if type(value) is not np.ndarray or value.dtype.kind not in "biuf":
             return value
-        for array in arrays:
-            if value.dtype == array.dtype and np.may_share_memory(value, array.storage.memory):
-                return Traced(array.storage, value)
-        return constant(value)
+        owner = next((array.storage for array in arrays if np.may_share_memory(value, array.storage.memory)), None)
+        if owner and owner.dtype == value.dtype:
+            return Traced(owner, value)
+        result = constant(value)
+        if owner:
+            owner.retyped = result.storage.retyped = True
+        return result
 
     return mapped(wrap, function(*mapped(unwrap, args), **{key: mapped(unwrap, v) for key, v in options.items()}))

@@ -115,10 +115,9 @@ class _Problem:
         return _Problem(result, op.name, {held: core for core, held in placeholders.items()})
 
     def truth(self, points: Points) -> np.ndarray:
-        """The floats' answer, as a float; NaN agrees with nothing."""
-        if self.name == "cast":
-            return np.trunc(evaluate(self.op.children[0], points).astype(np.float64))
-        return evaluate(self.op, points).astype(np.float64)
+        """The floats' answer, as a float; NaN, which agrees with nothing, where it is too large to compare."""
+        values = np.trunc(evaluate(self.op.children[0] if self.name == "cast" else self.op, points).astype(np.float64))
+        return np.where(np.abs(values) < 2**53, values, np.nan)
 
     def disagreements(self, guess: Expr, points: Points) -> np.ndarray:
         return evaluate(guess, points) != self.truth(points)
@@ -151,7 +150,7 @@ class _Problem:
         if not all(np.isfinite(evaluate(expr, ends)).all() for expr in walk([self.op]) if expr.format):
             return None
         first, last = self.truth(ends)
-        if abs(last - first) > min(_MAX_STEPS, core.hi - core.lo) or max(abs(first), abs(last)) > 2**52:
+        if not abs(last - first) <= min(_MAX_STEPS, core.hi - core.lo):
             return None
         direction = 1 if last >= first else -1
         levels = np.arange(first * direction, last * direction) + 1
