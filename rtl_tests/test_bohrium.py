@@ -156,7 +156,11 @@ def test_a_trace_computes_what_numpy_did(read, case, typed):
     assert [port.type for port in program.outputs] == [Type.of(array.dtype) for array in outputs]
 
 
-@pytest.mark.parametrize("case", [jacobi, matmul, squares, flips_and_strides, masks], ids=lambda case: case.__name__)
+@pytest.mark.parametrize(
+    "case",
+    [matmul, masks, *(pytest.param(case, marks=pytest.mark.slow) for case in (jacobi, squares, flips_and_strides))],
+    ids=lambda case: case.__name__,
+)
 def test_a_trace_in_hardware(read, case):
     runs = [record(case, False, seed) for seed in range(2)]
     program = read(runs[0][0], CASES[case][0])
@@ -164,12 +168,16 @@ def test_a_trace_in_hardware(read, case):
     check_hardware(program, frames, [named(program.outputs, outputs) for _, _, outputs in runs])
 
 
-def test_the_app_finds_the_nearest_centre():
+@pytest.mark.parametrize("in_hardware", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_the_app_finds_the_nearest_centre(in_hardware):
     program = bohrium.read(ROOT / "apps/nearest.trace", Options())
     rng = np.random.default_rng(0)
     points, centres = rng.standard_normal((32, 3), np.float32), rng.standard_normal((8, 3), np.float32)
     nearest = np.sqrt(np.cumsum((points[:, None] - centres) ** 2, axis=2)[..., -1].min(axis=1))
-    check_hardware(program, [named(program.inputs, [points, centres])], [{"out": nearest}])
+    frame = named(program.inputs, [points, centres])
+    np.testing.assert_array_equal(evaluate.run(program, frame)["out"], nearest)
+    if in_hardware:
+        check_hardware(program, [frame], [{"out": nearest}])
 
 
 @EITHER_FORM
