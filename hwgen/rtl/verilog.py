@@ -7,7 +7,7 @@ from collections import Counter
 
 from amaranth import ClockDomain, Module, Signal
 from amaranth.back import rtlil
-from amaranth.hdl import Fragment
+from amaranth.hdl import Fragment, MemoryInstance
 
 from hwgen.rtl.memory import DATA_FILE, Export
 from hwgen.rtl.top import Top
@@ -29,6 +29,7 @@ def export(top: Top, name: str, header: str) -> dict[str, str]:
         m.d.comb += value.eq(signal) if is_input else signal.eq(value)
     platform = Export(name)
     fragment = Fragment.get(m, platform)
+    _forget_contents(fragment)
     text, _ = rtlil.convert_fragment(fragment, {pin: (s, None) for pin, s in ports.items()}, name, emit_src=False)
     verilog = _through_yosys(_plain_module_names(_without_blank_contents(text), name))
     verilog = _load_data_files("endmodule".join(map(_with_enables, verilog.split("endmodule"))))
@@ -38,13 +39,16 @@ def export(top: Top, name: str, header: str) -> dict[str, str]:
     return {f"{name}.v": body, **platform.files}
 
 
+def _forget_contents(fragment: Fragment) -> None:
+    """Amaranth has no memory without contents. Zeros cost a line a word, and are more than the hardware relies on."""
+    if isinstance(fragment, MemoryInstance) and {"no_rw_check", DATA_FILE} & set(fragment._attrs):
+        fragment._data._init._raw = []
+    for child, *_ in fragment.subfragments:
+        _forget_contents(child)
+
+
 def _without_blank_contents(text: str) -> str:
-    """Amaranth fills every memory, which costs a line a word and is more than the hardware relies on."""
-    modules = text.split("\nmodule ")
-    for n, module in enumerate(modules):
-        if re.search(rf"attribute \\(no_rw_check|{DATA_FILE}) ", module):  # no module has both kinds of memory
-            modules[n] = re.sub(r"  cell \$meminit_v2 .*?\n  end\n", "", module, flags=re.DOTALL)
-    return "\nmodule ".join(modules)
+    return re.sub(r"  cell \$meminit_v2 .*\n(?:    .*\n)*?    connect \\DATA \{ *\}\n(?:    .*\n)*  end\n", "", text)
 
 
 def _plain_module_names(text: str, name: str) -> str:

@@ -5,6 +5,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from hwgen.datapath.model import DelayModel
 from hwgen.datapath.pipeline import loop_cycles
@@ -34,7 +35,7 @@ class Choice:
     multipliers: int
     serial: bool = False
 
-    @property
+    @cached_property
     def cycles(self) -> int:
         return self.ii * math.prod(-(-axis.extent // self.unroll[axis]) for axis in self.order)
 
@@ -55,7 +56,10 @@ class Folding:
 def fold(program: Program, ports: Mapping[Array, Layout], options: Options, model: DelayModel, dsps: int) -> Folding:
     """The least interval within the budget, and then the least hardware that keeps to it."""
     fastest = max(layout.beats for layout in ports.values())
-    menus = [_Menu(stage, ports.get(stage.array), options.lanes, fastest, model) for stage in program.stages]
+    menus = [
+        _Menu(stage, ports.get(stage.array), options.lanes, fastest, options.multipliers, model)
+        for stage in program.stages
+    ]
     fastest = max(fastest, *(menu.fastest for menu in menus))
     interval = max(fastest, options.interval or 0)
 
@@ -91,13 +95,16 @@ def fold(program: Program, ports: Mapping[Array, Layout], options: Options, mode
 class _Menu:
     """The choices for one stage."""
 
-    def __init__(self, stage: Stage, port: Layout | None, lanes: int, interval: int, model: DelayModel):
+    def __init__(
+        self, stage: Stage, port: Layout | None, lanes: int, interval: int, budget: int | None, model: DelayModel
+    ):
         self.stage, self.fold, self.model = stage, fold_of(stage), model
         self.is_rolled = isinstance(self.fold, Reduce)
         self.products = products(stage.value)
         self.loads = data_loads([stage.value])
         self.orders = loop_orders(stage, port)
         work = math.prod(axis.extent for axis in domain_of(stage))
+        interval = max(interval, work // budget) if budget and self.products else interval
         self.most = min(MOST_LANES, max(2 * -(-work // interval), lanes * MOST_COMPONENTS))
         self.choices = [choice for unroll in self._unrollings(port, lanes) for choice in self._choices(unroll)]
         self.choices.sort(key=lambda choice: choice.cycles)
@@ -117,6 +124,8 @@ class _Menu:
         fewest = self.fewest_multipliers(interval, serial)
         allowed = self.choices[: bisect.bisect_right(self.cycles, interval)]
         fitting = [choice for choice in allowed if choice.multipliers == fewest and choice.serial <= serial]
+        if not self.stage.value.format:
+            fitting = [replace(choice, order=order) for choice in fitting for order in self.orders]
         weight = sum(_weight(op) for op in walk([self.stage.value]) if not op.is_index)
         return min(fitting, key=lambda choice: self._cost(choice, weight, layouts))
 
@@ -175,7 +184,7 @@ class _Menu:
     def _choices(self, unroll: Mapping[Var, int]) -> Iterator[Choice]:
         needed = [op for op in self.products if not self._becomes_constant(op, unroll)]
         lanes = {op: math.prod(unroll.get(axis, 1) for axis in op.free) for op in needed}
-        for order in self.orders:
+        for order in self.orders if self.stage.value.format else self.orders[:1]:  # only a float's II depends on it
             choice = Choice(order, unroll, self._ii(order, unroll), sum(lanes.values()))
             yield choice
         integers = [op for op in needed if not op.format]
