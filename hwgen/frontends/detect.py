@@ -41,4 +41,8 @@ def read(path: Path, options: Options) -> Program:
     if not path.is_file():
         raise HwgenError(f"{path} is a folder, not a source file" if path.is_dir() else f"there is no file {path}")
     program: Program = importlib.import_module(f"hwgen.frontends.{detect(path)}").read(path, options)
+    if options.signature:
+        from hwgen.frontends.tvm.signature import check_signature
+
+        check_signature(program, Path(options.signature))
     return program

@@ -86,8 +86,14 @@ def read_prog(file: CppFile, options: Options) -> Prog:
     return reader.finish()
 
 
+def _returns_prog(function: Function) -> bool:
+    """By its text, since the parser may take stray words above a function for its type."""
+    head = (function.node.text or b"")[: function.body.start_byte - function.node.start_byte].decode(errors="replace")
+    return bool(re.search(rf"\bprog\s+{re.escape(function.name)}\s*\(", head))
+
+
 def _choose(file: CppFile, options: Options) -> Function:
-    progs = [function for function in file.functions if function.returns == "prog"]
+    progs = [function for function in file.functions if _returns_prog(function)]
     names, whole = list(dict.fromkeys(prog.name for prog in progs)), Source(str(file.path))
     if not progs:
         raise HwgenError("there is no function that returns a 'prog'", "", whole)

@@ -1,6 +1,7 @@
 """A port's shape, order and width, from the ops that touch its array."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from hwgen.errors import HwgenError, warn
@@ -38,8 +39,11 @@ def _terminal(port: PortDeclaration, buffer: Buffer, touches: Touches) -> Termin
         origin, shape = polyhedra.bounding_box([polyhedra.Access(op.loops, ops.TRUE, at.indices) for op, at in touches])
         if math.prod(shape) > MAX_EXTENT:
             raise HwgenError(f"'{port.name}' has shape {shape}; the limit is {MAX_EXTENT:,} elements", "", port.source)
-        looped = [polyhedra.Access(op.loops, ops.TRUE, at.indices) for op, at in firsts.items() if op.loops]
-        words = max(polyhedra.count_disjoint(looped), 1)
+        # Ops work side by side if their loops are alike and their elements differ.
+        alike = defaultdict(list)
+        for op, at in reversed(firsts.items()):
+            alike[tuple(loop.extent for loop in op.loops)].append(polyhedra.Access(op.loops, ops.TRUE, at.indices))
+        words = max((polyhedra.count_disjoint(group) for extents, group in alike.items() if extents), default=1)
     return Terminal(buffer, origin, shape, _order(touches, shape), port.source, words)
 
 

@@ -16,7 +16,7 @@ class Typed:
     type: Type
 
     def to(self, type: Type) -> "Typed":
-        return Typed(self.truth if type is BOOL else ops.cast(self.expr, type), type)
+        return Typed(self.truth if type == BOOL else ops.cast(self.expr, type), type)
 
     @property
     def truth(self) -> Expr:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hwgen.errors import Source
 from hwgen.frontends.loops.layout import Layout
 from hwgen.frontends.loops.polyhedra import is_affine
-from hwgen.frontends.loops.reductions import Accumulation, steady_guard
+from hwgen.frontends.loops.reductions import Accumulation
 from hwgen.ir import ops
 from hwgen.ir.evaluate import tabulate
 from hwgen.ir.expr import Expr, Fold, Histogram, Load, Reduce, Var
@@ -49,10 +49,10 @@ class Stages:
         self, name: str, layout: Layout, update: Accumulation | None, scheduled: bool, source: Source
     ) -> Definition:
         axes, summed = layout.variables(summed=False), layout.variables(summed=True)
-        guard, value = steady_guard(layout.guard, summed), layout.values[0]
+        guard, value = layout.guard, layout.values[0]
         if update:
-            term = update.masked(value, layout.guard if guard is not layout.guard else ops.TRUE)
-            if update.op == "add" and (histogram := _as_histogram(term, summed, axes)):
+            term = update.masked(value, layout.counts)
+            if update.op == "add" and (histogram := _as_histogram(term, summed, axes)) is not None:
                 counts = self._add(f"{name}_counts", [histogram.index], update.wrapped(histogram), source)
                 value, scheduled = update.combined(layout.values[1], counts.load(histogram.index)), False
             else:

@@ -11,16 +11,27 @@ from hwgen.ir import ops
 from hwgen.ir.expr import Const, Expr, Load, Sum
 from hwgen.ir.traverse import guards, rebuilt, rewrite, transform
 
+_ROUNDS = 4
+
 
 def simplify_loads(value: Expr, context: Expr) -> Expr:
     guard = guards([value])
 
     def build(expr: Expr, children: list[Expr]) -> Expr:
         if isinstance(expr, Load) and (known := context & guard[expr]) is not ops.TRUE:
-            children = [rewrite(index, lambda part: _simplified(part, known)) for index in children]
+            children = [_simplified_index(index, known) for index in children]
         return rebuilt(expr, children)
 
     return transform([value], build)[value]
+
+
+def _simplified_index(index: Expr, known: Expr) -> Expr:
+    """A simpler dividend may bring another division to light, so this takes a few rounds."""
+    for _ in range(_ROUNDS):
+        before, index = index, rewrite(index, lambda part: _simplified(part, known))
+        if index is before:
+            break
+    return index
 
 
 def _division(expr: Expr, *names: str) -> tuple[Expr, int] | None:

@@ -39,9 +39,10 @@ class Layout:
     """A statement in terms of its stage's axes."""
 
     axes: tuple[Axis, ...]  # in the order of their loops
-    guard: Expr
+    guard: Expr  # which cells are written
     cell: tuple[Expr, ...]
     values: tuple[Expr, ...]
+    counts: Expr = ops.TRUE  # which terms of a sum count
 
     @property
     def kept(self) -> list[Axis]:
@@ -50,12 +51,13 @@ class Layout:
     def variables(self, summed: bool) -> tuple[Var, ...]:
         return tuple(axis.variable for axis in self.axes if axis.summed == summed)
 
-    def changed(self, new_axes: Mapping[Axis, Sequence[Axis]], old_values: Mapping[Var, Expr]) -> Layout:
+    def changed(self, new_axes: Mapping[Axis, Sequence[Axis]], old_values: Mapping[Expr, Expr]) -> Layout:
         return Layout(
             tuple(new for axis in self.axes for new in new_axes.get(axis, [axis])),
             substitute(self.guard, old_values),
             tuple(substitute(index, old_values) for index in self.cell),
             tuple(substitute(value, old_values) for value in self.values),
+            substitute(self.counts, old_values),
         )
 
     def guesses(self, cell: Sequence[Expr], loops: Sequence[Var]) -> Iterator[list[Expr]]:
@@ -129,20 +131,24 @@ def _join(layout: Layout, outer: Axis, inner: Axis) -> Layout | None:
     high, low = outer.variable, inner.variable
     whole = Var(high.name, high.extent * low.extent)
     axis = Axis(whole, outer.coordinate * low.extent + inner.coordinate, outer.summed, inner.lanes)
-    joined = layout.changed({outer: [axis], inner: []}, {high: ops.ZERO, low: whole})
-    pairs = zip((*joined.cell, *joined.values), (*layout.cell, *layout.values), strict=True)
-    if any(substitute(new, {whole: high * low.extent + low}) is not old for new, old in pairs):
+    # No address may gain a division. A condition may.
+    addresses = [*layout.cell, *find(Load, layout.values)]
+    plain = {old: substitute(old, {high: ops.ZERO, low: whole}) for old in addresses}
+    if any(substitute(new, {whole: high * low.extent + low}) is not old for old, new in plain.items()):
         return None
-    return replace(joined, guard=substitute(layout.guard, {high: whole // low.extent, low: whole % low.extent}))
+    return layout.changed({outer: [axis], inner: []}, plain | {high: whole // low.extent, low: whole % low.extent})
 
 
 def _trimmed(layout: Layout) -> Layout:
-    if layout.guard is ops.TRUE:
+    if layout.guard is layout.counts is ops.TRUE:
         return layout
     for axis in layout.axes:
-        first, last = polyhedra.span(axis.variable, layout.guard)
+        first, last = polyhedra.span(axis.variable, layout.guard & (layout.counts if axis.summed else ops.TRUE))
         part = Var(axis.variable.name, last - first + 1)
         kept = [replace(axis, variable=part, coordinate=axis.coordinate - first)] if last > first else []
-        layout = layout.changed({axis: kept}, {axis.variable: part + first})
-    needed = [part for part in operands_of(layout.guard, "and_") if polyhedra.possible(ops.not_(part))]
-    return replace(layout, guard=ops.all_of(needed))
+        layout = layout.changed({axis: kept}, {axis.variable: part + first if kept else ops.const(first)})
+    return replace(layout, guard=_pruned(layout.guard), counts=_pruned(layout.counts))
+
+
+def _pruned(condition: Expr) -> Expr:
+    return ops.all_of(part for part in operands_of(condition, "and_") if polyhedra.possible(ops.not_(part)))

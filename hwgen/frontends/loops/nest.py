@@ -12,6 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from hwgen.errors import HwgenError, Source
 from hwgen.ir import ops
@@ -76,7 +77,7 @@ class Statement:
     def buffer(self) -> Buffer:
         return self.target.buffer
 
-    @property
+    @cached_property
     def reads(self) -> list[Read]:
         return find(Read, [self.value, *self.target.indices])
 

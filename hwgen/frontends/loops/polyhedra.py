@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
+from itertools import groupby
 from typing import Any
 
 import islpy
@@ -20,7 +21,7 @@ from hwgen.ir import ops
 from hwgen.ir.expr import Const, Expr, Op, Sum, Var
 from hwgen.ir.traverse import walk
 
-MAX_OPERATIONS = 20_000_000  # isl's own count, for one statement
+MAX_OPERATIONS = 4_000_000  # isl's own count, for one statement
 _MAX_PIECES = 512
 
 isl: Any = islpy  # its stubs leave out the conversions that its methods make
@@ -30,6 +31,11 @@ _SET, _PARAMETER = isl.dim_type.set, isl.dim_type.param
 
 class _TooIntricate(Exception):
     pass
+
+
+def _confirm(holds: bool) -> None:
+    if not holds:
+        raise _TooIntricate
 
 
 @contextmanager
@@ -85,8 +91,7 @@ class _Space:
         for expr in order:
             if expr not in self._made:
                 made = self._made[expr] = self._convert(expr)
-                if (made.n_basic_set() if isinstance(made, isl.Set) else made.n_piece()) > _MAX_PIECES:
-                    raise _TooIntricate
+                _confirm((made.n_basic_set() if isinstance(made, isl.Set) else made.n_piece()) <= _MAX_PIECES)
 
     def where(self, condition: Expr) -> Any:
         made = self._made[condition]
@@ -189,17 +194,18 @@ def _over_parameters(thing: Any, kind: Any) -> Any:
     return thing.move_dims(_PARAMETER, 0, kind, 0, count)
 
 
-def _condition(points: Any, context: Any, variables: Sequence[Expr]) -> Expr:
+def _condition(points: Any, context: Any, variables: Sequence[Var]) -> Expr:
     if points.is_empty():
         return ops.FALSE
     if context.is_subset(points):
         return ops.TRUE
-    points = points.compute_divs().coalesce().gist(context)
-    if points.n_basic_set() > _MAX_PIECES:
-        raise _TooIntricate
+    plain = points.compute_divs().coalesce().gist(context)
+    _confirm(plain.n_basic_set() <= _MAX_PIECES)
     build = isl.AstBuild.from_context(_over_parameters(context, _SET).params())
-    pieces = [_over_parameters(isl.Set.from_basic_set(piece), _SET).params() for piece in points.get_basic_sets()]
-    return ops.any_of(_expression(build.expr_from_set(piece), variables) for piece in pieces)
+    pieces = [_over_parameters(isl.Set.from_basic_set(piece), _SET).params() for piece in plain.get_basic_sets()]
+    condition = ops.any_of(_expression(build.expr_from_set(piece), variables) for piece in pieces)
+    _confirm(_Space([condition], variables).where(condition).intersect(context).is_equal(points.intersect(context)))
+    return condition
 
 
 # Accesses
@@ -214,10 +220,11 @@ class Access:
     cell: tuple[Expr, ...]
     time: tuple[Expr, ...] = ()  # compared lexicographically
 
-    def maps(self) -> tuple[Any, Any]:
-        space = _Space([self.guard, *self.cell, *self.time], self.loops)
+    def maps(self, depth: int = 0) -> tuple[Any, Any]:
+        time = self.time + (ops.ZERO,) * (depth - len(self.time))
+        space = _Space([self.guard, *self.cell, *time], self.loops)
         domain = space.where(self.guard)
-        return space.mapping(self.cell, domain), space.mapping(self.time, domain)
+        return space.mapping(self.cell, domain), space.mapping(time, domain)
 
 
 def bounding_box(accesses: Sequence[Access]) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -263,32 +270,43 @@ class Flow:
         relation = _over_parameters(self._composed(coordinates), isl.dim_type.in_).range()
         build = isl.AstBuild.from_context(relation.params())
         functions = [relation.dim_max(n).coalesce() for n in range(len(coordinates))]
-        if any(function.n_piece() > _MAX_PIECES // 4 for function in functions):
-            raise _TooIntricate
-        return [_expression(build.expr_from_pw_aff(function), self._read.loops) for function in functions]
+        _confirm(all(function.n_piece() <= _MAX_PIECES // 4 for function in functions))
+        solved = [_expression(build.expr_from_pw_aff(function), self._read.loops) for function in functions]
+        _confirm(self.agrees(coordinates, solved))
+        return solved
 
 
 def last_writes(read: Access, writes: Sequence[Access]) -> tuple[dict[int, Flow], Expr]:
-    """For each write, by its number, the points of the read that see it; and the points that see none."""
-    accesses = {"read": read} | {f"w{n}": write for n, write in enumerate(writes)}
-    depth = max(len(access.time) for access in accesses.values())
-    cells, times = {}, []
-    for name, access in accesses.items():
-        padded = Access(access.loops, access.guard, access.cell, access.time + (ops.ZERO,) * (depth - len(access.time)))
-        cell, time = (isl.UnionMap.from_map(m.set_tuple_name(isl.dim_type.in_, name)) for m in padded.maps())
-        cells[name] = cell
-        times.append(time)
-    problem = isl.UnionAccessInfo.from_sink(cells.pop("read"))
-    problem = problem.set_must_source(reduce(isl.UnionMap.union, cells.values()))
-    found: list[Any] = []
-    problem = problem.set_schedule_map(reduce(isl.UnionMap.union, times))
-    problem.compute_flow().get_must_dependence().foreach_map(found.append)
-    everywhere = unwritten = read.maps()[0].domain()
+    """For each write, by its number, the points of the read that see it; and the points that see none.
+
+    Writes come in the program's order. isl's own `compute_flow` is not used: in islpy 2026.2 it loses points
+    after a write with two strides, such as a[2 * j, 2 * ((2 * i + j) % 3)].
+    """
+    depth = max(len(access.time) for access in (read, *writes))
+    cell, time = read.maps(depth)
+    sooner = isl.Map.lex_lt(time.range().get_space())
+    everywhere = unwritten = cell.domain()
     flows = {}
-    for relation in found:
-        if not relation.is_empty():
-            n = int(relation.get_tuple_name(isl.dim_type.in_)[1:])
-            bare = relation.reset_tuple_id(isl.dim_type.in_).reset_tuple_id(isl.dim_type.out).reverse()
-            flows[n] = Flow(read, writes[n], bare, everywhere)
-            unwritten = unwritten.subtract(bare.domain()).coalesce()
+    # Whatever a later nest has written hides all of an earlier one.
+    for _, nest in groupby(reversed(range(len(writes))), lambda n: writes[n].time[0]):
+        last, when = {}, {}
+        for n in nest:
+            written, at = writes[n].maps(depth)
+            earlier = cell.apply_range(written.reverse()).intersect(time.lex_gt_map(at)).coalesce()
+            if not earlier.domain().is_disjoint(unwritten):
+                last[n] = earlier if earlier.is_single_valued() else earlier.lexmax()
+                when[n] = last[n].apply_range(at)
+                _confirm(last[n].domain().is_equal(earlier.domain()))
+        domains = {n: relation.domain() for n, relation in last.items()}
+        for n, relation in last.items():
+            points = domains[n].intersect(unwritten)
+            for rival in (m for m in last if m != n and not domains[m].is_disjoint(points)):
+                points = points.subtract(when[n].apply_range(sooner).intersect(when[rival]).domain()).coalesce()
+            if not points.is_empty():
+                flows[n] = Flow(read, writes[n], relation.intersect_domain(points), everywhere)
+        for points in domains.values():
+            unwritten = unwritten.subtract(points).coalesce()
+        _confirm(unwritten.n_basic_set() <= _MAX_PIECES)
+        if unwritten.is_empty():
+            break
     return dict(sorted(flows.items())), _condition(unwritten, everywhere, read.loops)

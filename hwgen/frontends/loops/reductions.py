@@ -66,8 +66,7 @@ def summed_loops(statement: Statement, others: Sequence[Statement]) -> tuple[Var
     for count in range(len(repeating)):
         summed = repeating[len(repeating) - count - 1 :]
         for other, access, earlier in visitors:
-            inside = summed[0] in other.loops and not (earlier and _starts(other, statement, summed))
-            if inside and _intrudes(other, access, statement, summed):
+            if summed[0] in other.loops and _intrudes(other, access, earlier, statement, summed):
                 return tuple(summed[1:])
     return tuple(repeating)
 
@@ -80,14 +79,21 @@ def _starts(other: Statement, statement: Statement, summed: Sequence[Var]) -> bo
     return all(read.buffer is not other.buffer for read in other.reads) and not polyhedra.possible(later)
 
 
-def _intrudes(other: Statement, access: Read, statement: Statement, summed: Sequence[Var]) -> bool:
-    """Whether `other` touches one of the statement's cells during one run of the summed loops."""
+def _intrudes(other: Statement, access: Read, earlier: bool, statement: Statement, summed: Sequence[Var]) -> bool:
+    """Whether `other` touches one of the statement's cells during one run of the summed loops, except to start it."""
     apart = {inner: Var(f"{inner.name}'", inner.extent) for inner in other.loops[other.loops.index(summed[0]) :]}
     pairs = zip(statement.target.indices, access.indices, strict=True)
     same_cell = ops.all_of(ops.eq(mine, substitute(theirs, apart)) for mine, theirs in pairs)
+    if earlier and _starts(other, statement, summed):
+        same_cell &= ops.any_of(ops.ne(loop, twin) for loop, twin in apart.items() if loop not in summed)
     return polyhedra.possible(same_cell & steady_guard(statement.guard, summed) & substitute(other.guard, apart))
 
 
 def steady_guard(guard: Expr, summed: Sequence[Var]) -> Expr:
     """The part of a guard that does not change along the summed loops."""
     return ops.all_of(part for part in operands_of(guard, "and_") if not part.free & set(summed))
+
+
+def passing_guard(guard: Expr, summed: Sequence[Var]) -> Expr:
+    """The rest of the guard, which says which terms count."""
+    return ops.all_of(part for part in operands_of(guard, "and_") if part.free & set(summed))

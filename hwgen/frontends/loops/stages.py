@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 from hwgen.errors import HwgenError
@@ -21,7 +21,7 @@ from hwgen.frontends.loops.indices import simplify_loads
 from hwgen.frontends.loops.lanes import is_weighted, multiplies, roll_products, roll_statements
 from hwgen.frontends.loops.layout import Axis, Layout, reshape
 from hwgen.frontends.loops.nest import Buffer, Nest, Read, Statement, Terminal
-from hwgen.frontends.loops.reductions import Accumulation, as_accumulation, steady_guard, summed_loops
+from hwgen.frontends.loops.reductions import Accumulation, as_accumulation, passing_guard, steady_guard, summed_loops
 from hwgen.ir import ops
 from hwgen.ir.expr import Expr, Var
 from hwgen.ir.program import Names, Port, Program
@@ -33,7 +33,7 @@ _MAX_WAITING = 50
 
 def import_nest(nest: Nest) -> Program:
     names = Names([loop.name for statement in nest.statements for loop in statement.loops])
-    arrays = [Array.of(terminal.buffer.name, terminal.shape, terminal.buffer.type) for terminal in nest.inputs]
+    arrays = [Array.of(t.buffer.name + (".before" if t.optional else ""), t.shape, t.buffer.type) for t in nest.inputs]
     statements = _prepared(nest, arrays, names)
     stages = Stages([array.name for array in arrays])
     importer = _Importer(nest, statements, names, stages)
@@ -121,7 +121,8 @@ class _Importer:
             Axis(loop, loop, loop in summed + products, loop.extent if loop in unrolled else 1)
             for loop in statement.loops + products
         )
-        layout = reshape(Layout(axes, statement.guard, statement.target.indices, tuple(values)), self._names, scheduled)
+        guard, counts = steady_guard(statement.guard, summed), passing_guard(statement.guard, summed)
+        layout = reshape(Layout(axes, guard, statement.target.indices, tuple(values), counts), self._names, scheduled)
         fixed = scheduled and (update is not None or _fills_tile(statement))
         return self._stages.define(statement.buffer.name, layout, update, fixed, statement.source)
 
