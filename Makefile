@@ -3,7 +3,7 @@
 PYTHON ?= python3
 APP ?= unsharp
 SRC ?= $(or $(firstword $(wildcard apps/$(APP).*)),$(error There is no app '$(APP)'. The apps are: $(APPS)))
-APPS = $(sort $(basename $(notdir $(wildcard apps/*.*))))
+APPS = $(sort $(basename $(notdir $(filter-out %.h,$(wildcard apps/*.*)))))
 BIN := .venv/bin
 READY := .venv/installed
 

@@ -19,6 +19,7 @@ from hwgen.options import Options
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "build/bench"
 SIZES = ((64, 64), (1920, 1080))
+BUDGETS = {"conv_layer": 64, "wavenet": 64}  # multipliers
 BASELINES = {"conv_3_3": ("conv3x3_baseline", 64, 64), "gaussian": ("blur_baseline", 1920, 1080)}
 
 
@@ -104,11 +105,21 @@ def measure_fits(apps: dict[str, list[object]]) -> None:
 
 
 def main() -> int:
-    apps: dict[str, list[object]] = {path.stem: [path] for path in sorted((ROOT / "apps").glob("*.*"))}
+    apps: dict[str, list[object]] = {
+        path.stem: [path] for path in sorted((ROOT / "apps").glob("*.*")) if path.suffix != ".h"
+    }
+    for name, budget in BUDGETS.items():
+        apps[name] += ["--multipliers", budget]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="APP", help="only these apps, and no simulation")
     parser.add_argument("--synth", action="store_true", help="place and route too, which takes minutes an app")
+    parser.add_argument("--resnet20", type=Path, metavar="DIR", help="its weights, with sample images in input.bin")
     arguments = parser.parse_args()
+    if weights := arguments.resnet20:
+        apps["resnet20"] += ["--weights", weights, "--calibrate", weights / "input.bin", "--multipliers", 156]
+    else:
+        print("Leaving out resnet20, which needs --resnet20 DIR", file=sys.stderr)
+        del apps["resnet20"]
     if unknown := set(arguments.names) - apps.keys():
         parser.error(f"there is no app '{unknown.pop()}'")
     chosen = {name: apps[name] for name in arguments.names or apps}

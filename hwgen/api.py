@@ -98,8 +98,5 @@ def compile(source: Callable[..., Any] | str | os.PathLike[str], **options: Any)
     The options are the command line's, such as `lanes=2`; `-D` is `defines={...}` and `--arg` is `args={...}`.
     """
     settings = make_options(options)
-    if callable(source):
-        from hwgen.frontends.numpy import trace
-
-        return Design(lower(trace(source, settings), settings), None)
-    return Design(lower(detect.read(Path(source), settings), settings), Path(source))
+    origin = source if callable(source) else Path(source)
+    return Design(lower(detect.read(origin, settings), settings), origin if isinstance(origin, Path) else None)

@@ -103,13 +103,14 @@ def _build(program: Program, options: Options, arguments: Namespace) -> tuple[Pa
     from hwgen.api import Design
     from hwgen.lower import lower
 
-    design = Design(lower(program, options), arguments.source)
+    hardware = lower(program, options)
+    design = Design(hardware, arguments.source)
     if arguments.explain:
         print(design.explain(), end="\n\n")
     folder = arguments.folder or Path("build", design.name)
     verilog = design.write(folder)
     print(f"{design}\nVerilog: {verilog}", flush=True)
-    return folder, Built.read(folder)
+    return folder, Built(design.manifest, hardware.files)
 
 
 def _read_built(arguments: Namespace, allowed: tuple[str, ...] = ()) -> Built:

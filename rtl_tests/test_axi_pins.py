@@ -22,7 +22,7 @@ def rise(img):
     return padded[1:, :-1] - padded[:-1, 1:]
 
 
-@cocotb.test(timeout_time=100_000, timeout_unit="step")
+@cocotb.test(timeout_time=5000, timeout_unit="step")
 async def frames_arrive_whole(dut):
     dut.rst.value = 1
     Clock(dut.clk, 2, "step").start(start_high=False)

@@ -81,6 +81,17 @@ def test_a_design_without_inputs(hwgen):
     assert np.load("ramp.npy").tolist() == list(range(-7, 13))
 
 
+def test_names_stay_text(hwgen):
+    source = Path('it\'s; "odd".py')
+    source.write_text("def größe(reg, this):\n    return {'a;\"*/ b': reg ^ this}\n", encoding="utf-8")
+    arguments = "--arg", "reg=4:uint8", "--arg", "this=uint8"
+    np.save("a=b.npy", np.arange(4))
+    np.save("this.npy", 3)
+    assert hwgen("build", source, *arguments, "-o", "o;'ut")[0] == 0
+    assert hwgen("sim", "o;'ut", "--input", "this=this.npy", "a=b.npy", "--output", "out.npy")[0] == 0
+    assert np.load("out.npy").tolist() == [3, 2, 1, 0]
+
+
 @pytest.mark.parametrize("command", ["run", "sim"])
 def test_a_batch_with_labels(hwgen, command):
     Path("scores.py").write_text("def scores(x):\n    return x >> 1\n")

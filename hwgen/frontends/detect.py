@@ -2,6 +2,7 @@
 
 import importlib
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from hwgen.errors import HwgenError, Source
@@ -37,10 +38,18 @@ def detect(path: Path) -> str:
     raise HwgenError(cause, _KINDS, Source(str(path)))
 
 
-def read(path: Path, options: Options) -> Program:
-    if not path.is_file():
-        raise HwgenError(f"{path} is a folder, not a source file" if path.is_dir() else f"there is no file {path}")
-    program: Program = importlib.import_module(f"hwgen.frontends.{detect(path)}").read(path, options)
+def read(source: Path | Callable, options: Options) -> Program:
+    """The program in a file of any kind, or in a NumPy function."""
+    if callable(source):
+        from hwgen.frontends.numpy import trace
+
+        program = trace(source, options)
+    elif source.is_file():
+        program = importlib.import_module(f"hwgen.frontends.{detect(source)}").read(source, options)
+    else:
+        raise HwgenError(
+            f"{source} is a folder, not a source file" if source.is_dir() else f"there is no file {source}"
+        )
     if options.signature:
         from hwgen.frontends.tvm.signature import check_signature
 
