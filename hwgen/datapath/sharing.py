@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 Digits = dict[tuple[int, int], int]  # (operand, shift) -> 1 or -1
+_MOST_DIGITS = 160  # of one sum that are paired up, since the work grows with their square
 Pair = tuple[int, int, int, int]  # a, b, shift, sign: the value a + sign * (b << shift)
 
 
@@ -54,7 +55,7 @@ def share_pairs(sums: Sequence[Digits], operands: int) -> list[Pair]:
 
     for n, digits in enumerate(sums):
         for digit, sign in list(digits.items()):
-            if occurrences[digit[0]] > 1:
+            if occurrences[digit[0]] > 1 and len(shareable[n]) < _MOST_DIGITS:
                 add(n, digit, sign)
 
     found: list[Pair] = []

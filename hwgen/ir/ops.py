@@ -190,7 +190,7 @@ def _congruent(a: Expr, modulus: int) -> Expr:
 
     def bare(term: Expr) -> Expr:
         inner = modulus_of(term)
-        if inner and inner % modulus == 0:
+        if (inner and inner % modulus == 0) or (term.is_index and is_op(term, "assume")):
             return _congruent(term.children[0], modulus)
         if isinstance(term, Reduce) and term.op == "add":
             return reduce("add", term.axes, _congruent(term.body, modulus))
@@ -217,6 +217,10 @@ def mod(a: Value, b: Value) -> Expr:
     for candidate in (a, simpler := _congruent(a, divisor)):
         if candidate.lo // divisor == candidate.hi // divisor:
             return candidate - candidate.lo // divisor * divisor
+    terms, constant = terms_of(simpler)
+    if simpler.is_index and len(terms) == 1 and is_op(choice := terms[0][0], "select"):
+        condition, *sides = choice.operands  # each side may be a bare counter, whose remainder is cheap
+        return select(condition, *(mod(side * terms[0][1] + constant, divisor) for side in sides))
     if simpler.is_index and (found := _common_factor(simpler, divisor)):
         factor, high, low = found
         return mod(high, divisor // factor) * factor + low
@@ -326,6 +330,8 @@ def _against_constant(difference: Expr) -> tuple[Expr, int, int]:
 
 
 def _compare_with(compare: Callable[[Value, Value], Expr], left: Expr, limit: int) -> Expr:
+    if left.is_index and is_op(left, "assume"):
+        return compare(left.operands[0], limit)
     if left.is_index and is_op(left, "select"):  # leaves comparisons of bare counters, which are flags in hardware
         condition, a, b = left.operands
         return select(condition, compare(a, limit), compare(b, limit))

@@ -4,14 +4,15 @@ from hwgen.datapath.kernel import KernelPipeline, pipeline_kernel
 from hwgen.datapath.model import DelayModel
 from hwgen.plan.plan import Fifo, Network, Plan, Ring
 from hwgen.schedule.rings import words_for
-from hwgen.schedule.timing import Pipelining, Timing
+from hwgen.schedule.tall import TallTiming
+from hwgen.schedule.timing import Pipelining
 
 _FIRST_GUESS = 1024  # words in a bank
 
 
 def size_channels(network: Network, model: DelayModel) -> tuple[Plan, dict[str, KernelPipeline]]:
     """Every FIFO starts as a wire. Those that need depth take cycles, which may give others depth in turn."""
-    timing = Timing(network)
+    timing = TallTiming(network)
     rings = [channel for channel in network.channels if isinstance(channel, Ring)]
     fifos = [channel.name for channel in network.channels if isinstance(channel, Fifo)]
     pipelines: dict[str, KernelPipeline] = {}
@@ -26,7 +27,7 @@ def size_channels(network: Network, model: DelayModel) -> tuple[Plan, dict[str, 
                 pipelines[kernel.name] = pipeline_kernel(kernel, words, model)
         cycles = {name: Pipelining(p.gate, p.end - p.gate + 1, p.released - p.gate) for name, p in pipelines.items()}
         if timed == (cycles, buffered):
-            plan = Plan(network, depths, words, timing.interval, timing.latency(cycles, buffered))
+            plan = Plan(network, depths, words, network.interval, timing.latency(cycles, buffered))
             return plan, pipelines
         timed = cycles, set(buffered)
         depths = timing.depths(cycles, buffered)

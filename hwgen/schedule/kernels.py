@@ -146,7 +146,8 @@ def make_kernel(
 def _place(member: Member, clock: Clock) -> dict[Var, Expr]:
     """What a nest's own variables are, in the kernel's counters."""
     coordinates, live = clock.position(member.array, member.strides)
-    place = {**dict(zip(member.nest.loops, coordinates, strict=True)), LIVE: live}
+    loops = zip(member.nest.loops, coordinates, strict=True)
+    place = {LIVE: live, **{loop: ops.assume(coordinate, 0, loop.hi) for loop, coordinate in loops}}
     if margin := member.nest.margin:
         first, end = clock.group.lags[member.array], clock.group.last_step(member.array) + 1
         place[EARLY] = ops.not_(clock.reached(first))

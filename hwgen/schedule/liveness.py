@@ -9,6 +9,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from hwgen.ir import ops
 from hwgen.ir.evaluate import evaluate, grid
 from hwgen.ir.expr import Expr, Var
 from hwgen.plan.layout import strides_of
-from hwgen.schedule.conditions import cases, first_of
+from hwgen.schedule.conditions import cases, conjuncts, first_of
 
 _MOST_BLOCKS = 1 << 22
 _MOST_CASES = 16
@@ -33,7 +34,7 @@ def live_range(
 ) -> tuple[Expr, Expr, int]:
     """`need` and `release` as increments, and the beats at a frame's end that are never needed."""
     beats = math.prod(extents)
-    spans = _spans(accesses, extents, loops)
+    spans = _Spans(accesses, extents, loops)
     shape = [loop.extent for loop in loops]
     need = release = None
     unread = 0
@@ -41,20 +42,16 @@ def live_range(
         blocks, block_steps = math.prod(shape[:level]), math.prod(shape[level:])
         if blocks > _MOST_BLOCKS:
             continue
-        inner, count = tuple(range(level, len(loops))), -(-steps // block_steps)
-        first, last = np.full(shape[:level], beats, np.int32), np.zeros(shape[:level], np.int32)
-        for low, high in spans:
-            np.minimum(first, low.min(axis=inner), out=first)
-            np.maximum(last, high.max(axis=inner), out=last)
+        first, last = (span[: -(-steps // block_steps)] for span in spans.of_blocks(level))
         if need is None:  # never less than one beat, so that a frame waits for its own input
-            needed = np.maximum.accumulate(last.ravel()[:count]) + 1
+            needed = np.maximum.accumulate(last) + 1
             unread = beats - int(needed[-1])
             need = _formula(np.diff(needed, prepend=-unread), loops[:level], [_MOST_CASES])
             starts = ops.all_of(ops.lt(loop, 1) for loop in loops[level:])
             need = None if need is None else ops.select(starts, need, 0)
         if release is None:
-            later = np.minimum.accumulate(first.ravel()[:count][::-1])[::-1]
-            release = _formula(np.diff([*later[1:].tolist(), beats], prepend=0), loops[:level], [_MOST_CASES])
+            later = np.minimum.accumulate(first[::-1])[::-1]
+            release = _formula(np.diff(later[1:], prepend=0, append=beats), loops[:level], [_MOST_CASES])
             release = None if release is None else ops.select(_ends_block(loops, level, steps), release, 0)
         if need is not None and release is not None:
             return need, release, unread
@@ -69,33 +66,36 @@ def _ends_block(loops: Sequence[Var], level: int, steps: int) -> Expr:
     return ends | ops.all_of(ops.ge(loop, int(n)) for loop, n in zip(loops, last, strict=True))
 
 
-def _spans(accesses: Sequence[Access], extents: Sequence[int], loops: Sequence[Var]) -> list[tuple]:
-    """Arrays of the lowest and highest beat that a step may read, broadcast over the loops."""
-    beats, points = math.prod(extents), grid(loops)
-    # Lanes mostly differ by constants, and then only the two extremes are worth tabulating.
-    offsets: dict[tuple[Expr, Expr, Expr], list[int]] = defaultdict(list)
-    for access in accesses:
-        low, high = (
-            ops.linear(
-                (_bound(c, extent, upper), stride)
-                for c, extent, stride in zip(access.beat, extents, strides_of(extents), strict=True)
-            )
-            for upper in (False, True)
-        )
-        constant = ops.terms_of(low)[1]
-        offsets[low - constant, high - constant, access.guard].append(constant)
+class _Spans:
+    """The lowest and the highest beat that the accesses read, bounded one coordinate at a time."""
 
-    def table(expr: Expr) -> np.ndarray:
-        values = evaluate(expr, points)
-        return values.reshape(values.shape if values.ndim == len(loops) else (1,) * len(loops))
+    def __init__(self, accesses: Sequence[Access], extents: Sequence[int], loops: Sequence[Var]):
+        self._extents, self._loops = extents, loops
+        self._by_guard: dict[Expr, list[Access]] = defaultdict(list)
+        for access in accesses:
+            self._by_guard[access.guard].append(access)
+        self._tables: dict[Expr, np.ndarray] = {}
 
-    spans = []
-    for (low, high, guard), constants in offsets.items():
-        counts = table(guard) != 0
-        lowest = np.where(counts, (table(low) + min(constants)).clip(0, beats - 1), beats)
-        highest = np.where(counts, (table(high) + max(constants)).clip(0, beats - 1), 0)
-        spans.append((lowest.astype(np.int32), highest.astype(np.int32)))
-    return spans
+    def _table(self, expr: Expr) -> np.ndarray:
+        if expr not in self._tables:
+            values = evaluate(expr, grid(self._loops)).astype(np.int64)
+            self._tables[expr] = values.reshape(values.shape if expr.free else (1,) * len(self._loops))
+        return self._tables[expr]
+
+    def of_blocks(self, level: int) -> tuple[np.ndarray, np.ndarray]:
+        """For each position of the outer `level` loops, over all steps of the others."""
+        inner, shape = tuple(range(level, len(self._loops))), [loop.extent for loop in self._loops[:level]]
+        first, last = np.full(shape, math.prod(self._extents)), np.zeros(shape, np.int64)
+        for guard, accesses in self._by_guard.items():
+            counts = reduce(np.logical_and, (self._table(part).any(axis=inner) for part in conjuncts(guard)))
+            for span, extreme, upper in ((first, np.minimum, False), (last, np.maximum, True)):
+                beat = np.zeros((), np.int64)
+                for n, (extent, stride) in enumerate(zip(self._extents, strides_of(self._extents), strict=True)):
+                    bounds = {_bound(access.beat[n], extent, upper) for access in accesses}
+                    coordinate = reduce(extreme, (extreme.reduce(self._table(bound), axis=inner) for bound in bounds))
+                    beat = beat + np.clip(coordinate, 0, extent - 1) * stride
+                extreme(span, beat, out=span, where=counts)
+        return first.ravel(), last.ravel()
 
 
 def _bound(coordinate: Expr, extent: int, upper: bool) -> Expr:

@@ -88,6 +88,8 @@ def _written_out(stage: Stage, interval: int | None) -> Stage:
     work = stage.array.size * fold.count
     slides = work > max(interval or 0, 1.5 * max((source.size for source in stage.sources), default=work))
     most = MOST_CHAINED if fold.format and fold.op == "add" else _MOST_WRITTEN_OUT
+    if any(side.is_index and side.free & set(components) for op in products(fold) for side in op.operands):
+        most //= 4 * math.prod(axis.extent for axis in components)  # a layer with few outputs, more than a filter
     if fold.count > (most if slides else _ALWAYS_WRITTEN_OUT):
         return stage
     points = itertools.product(*(range(axis.extent) for axis in fold.axes))

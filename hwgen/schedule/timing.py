@@ -20,13 +20,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hwgen.ir import ops
-from hwgen.ir.evaluate import evaluate, tabulate
-from hwgen.ir.expr import Expr
 from hwgen.ir.types import Array
-from hwgen.plan.layout import strides_of
 from hwgen.plan.plan import Fifo, Kernel, Network, Ring
-from hwgen.schedule.conditions import conjuncts
+from hwgen.schedule.steps import Cut
 
 # Cycles from a write to the step that can read it, and from a release to the write that can use the room.
 FIFO_CYCLES = 3, 1
@@ -65,70 +61,53 @@ class _Link:
     release: tuple[np.ndarray, np.ndarray]  # the reader's events that release, and the beats released by then
 
 
-def _nonzero(expr: Expr, kernel: Kernel) -> tuple[np.ndarray, np.ndarray]:
-    """The steps where an expression of the counters is not zero, and its running total at each."""
-    masks = ops.is_op(expr, "select") and expr.operands[2] is ops.ZERO
-    points = {loop: np.arange(loop.extent) for loop in kernel.loops}
-    for condition in conjuncts(expr.children[0] if masks else expr) if masks or expr.is_bool else ():
-        if len(condition.free) == 1:  # most steps of a long reduction need not be looked at
-            (loop,) = condition.free
-            points[loop] = points[loop][tabulate(condition, [loop])[points[loop]] != 0]
-    axes = np.ix_(*points.values())
-    strides = strides_of([loop.extent for loop in kernel.loops])
-    steps = np.atleast_1d(sum(axis * stride for axis, stride in zip(axes, strides, strict=True)))
-    values = np.broadcast_to(evaluate(expr, dict(zip(points, axes, strict=True))), steps.shape)
-    kept = (values != 0) & (steps < kernel.steps)
-    return steps[kept], np.cumsum(values[kept])
-
-
 class Timing:
-    def __init__(self, network: Network):
+    def __init__(self, network: Network, cut: Cut):
         self.actors: list[_Actor] = []
         self.links: list[_Link] = []
         self._writers: dict[Array, tuple[_Actor, np.ndarray]] = {}
         for stream in network.inputs:
-            port = self._port(stream.layout.beats, keeps_late=True)
+            port = self._port(cut.beats_of(stream.layout), keeps_late=True)
             self._writers[stream.layout.array] = port, port.events
         for kernel in network.kernels:
-            self._add_kernel(kernel)
-        self.sinks = [self._port(stream.layout.beats, keeps_late=False) for stream in network.outputs]
+            self._add_kernel(kernel, cut)
+        self.sinks = [self._port(cut.beats_of(stream.layout), keeps_late=False) for stream in network.outputs]
         for stream, port in zip(network.outputs, self.sinks, strict=True):
             self._link(None, stream.layout.array, port, (port.events, port.events), (port.events, port.events))
-        self.interval = network.interval
+        self.interval = max(actor.steps * actor.ii for actor in self.actors)
 
     def _port(self, beats: int, keeps_late: bool) -> _Actor:
         self.actors.append(_Actor(None, beats, 1, keeps_late, np.arange(beats)))
         return self.actors[-1]
 
-    def _add_kernel(self, kernel: Kernel) -> None:
-        puts = [_nonzero(output.put, kernel)[0] for output in kernel.outputs]
+    def _add_kernel(self, kernel: Kernel, cut: Cut) -> None:
+        total = cut.steps_of(kernel)
+        puts = [cut.nonzero(output.put, kernel)[0] for output in kernel.outputs]
         needs, releases = [], []
         for channel in kernel.inputs:
             if isinstance(channel, Ring):
-                steps, counts = _nonzero(channel.need, kernel)
+                steps, counts = cut.nonzero(channel.need, kernel)
                 needs.append((steps, counts - channel.unread - 1))
-                releases.append(_nonzero(channel.release, kernel))
+                releases.append(cut.nonzero(channel.release, kernel))
             else:
                 assert isinstance(channel, Fifo)
-                releases.append(_nonzero(channel.take, kernel))
+                releases.append(cut.nonzero(channel.take, kernel))
                 steps, counts = releases[-1]
                 needs.append((steps if channel.wait is channel.take else np.r_[0, steps[1:]], counts - 1))
-        touched = [np.array([0, kernel.steps - 1]), *puts, *(steps for steps, _ in (*needs, *releases))]
-        events = np.unique(np.concatenate(touched)) if kernel.steps > 8 * sum(map(len, touched)) else None
+        touched = [np.array([0, total - 1]), *puts, *(steps for steps, _ in (*needs, *releases))]
+        events = np.unique(np.concatenate(touched)) if total > 8 * sum(map(len, touched)) else None
         put, taken = (sum(s.stream.beats * s.stream.bits for s in side) for side in (kernel.outputs, kernel.inputs))
-        actor = _Actor(
-            kernel.name, kernel.steps, kernel.ii, put > taken, np.arange(kernel.steps) if events is None else events
-        )
+        actor = _Actor(kernel.name, total, kernel.ii, put > taken, np.arange(total) if events is None else events)
         self.actors.append(actor)
 
         def event(steps: np.ndarray) -> np.ndarray:
             return steps if events is None else np.searchsorted(events, steps)
 
         for output, steps in zip(kernel.outputs, puts, strict=True):
-            assert len(steps) == output.stream.beats, f"{kernel.name} puts {len(steps)} beats"
+            assert len(steps) == cut.beats_of(output.stream), f"{kernel.name} puts {len(steps)} beats"
             self._writers[output.stream.array] = actor, event(steps)
         for channel, (waits, beats), (frees, counts) in zip(kernel.inputs, needs, releases, strict=True):
-            assert isinstance(channel, Fifo | Ring) and counts[-1] == channel.stream.beats
+            assert isinstance(channel, Fifo | Ring) and counts[-1] == cut.beats_of(channel.stream)
             self._link(channel, channel.stream.array, actor, (event(waits), beats), (event(frees), counts))
 
     def _link(self, channel: Fifo | Ring | None, array: Array, reader: _Actor, need: tuple, release: tuple) -> None:
