@@ -150,12 +150,15 @@ def truncated(a, b):
         ("s / ((int8_t)u | 1)", lambda s, u: truncated(s, u.astype(np.int8) | 1)),
         ("(u + u + u) >> 2", lambda s, u: 3 * u >> 2),
         ("(uint16_t)(u + u) >> 2", lambda s, u: 2 * u % 65536 >> 2),
-        ("(s < u) + 2 * (s < 5u) + 4 * !s + 8 * (s > 0 && u > 40000)", lambda s, u: (s < u) + 2 * ((s >= 0) & (s < 5)) + 4 * (s == 0) + 8 * ((s > 0) & (u > 40000))),
+        (
+            "(s < u) + 2 * (s < 5u) + 4 * !s + 8 * (s > 0 && u > 40000)",
+            lambda s, u: (s < u) + 2 * ((s >= 0) & (s < 5)) + 4 * (s == 0) + 8 * ((s > 0) & (u > 40000)),
+        ),
         ("(~s ^ u) << (u & 3)", lambda s, u: (~s ^ u) << (u & 3)),
         ("abs(s) / 3 + static_cast<uint8_t>(u) + twice(s)", lambda s, u: abs(s) // 3 + u % 256 + 2 * s),
         ("(uint16_t) a.extract<8, 23>()", lambda s, u: (s % 65536 >> 8) + (u % 256 << 8)),
     ],
-)  # fmt: skip
+)
 def test_c_arithmetic(read, formula, reference):
     header = f"""
         int twice(int x) {{ x *= 2; return x; }}
@@ -179,11 +182,14 @@ def test_c_arithmetic(read, formula, reference):
         ("int16((int32(a[x])*3)/4)", lambda a: a.astype(int) * 3 // 4),
         ("absd(a[x], (int16)-9)/(uint16)2", lambda a: abs(a.astype(int) + 9) // 2),
         ("uint16(uint8(a[x]) + (uint8)200)", lambda a: a.astype(np.uint8) + 200),
-        ("select(!(a[x] < (int16)0) && (x < 99), shift_right(a[x], (uint16)2), abs(a[x]))", lambda a: np.where((a >= 0) & (np.arange(300) < 99), a >> 2, abs(a))),
+        (
+            "select(!(a[x] < (int16)0) && (x < 99), shift_right(a[x], (uint16)2), abs(a[x]))",
+            lambda a: np.where((a >= 0) & (np.arange(300) < 99), a >> 2, abs(a)),
+        ),
         ("(" * 600 + "a[x]" + " + (int16)1)" * 600, lambda a: a + 600),
     ],
     ids=range(7),
-)  # fmt: skip
+)
 def test_halide_arithmetic(read, formula, reference):
     program = read(f"in a: int16\nout o\nfor x 0 300:\n    o[x] = {formula}")
     inputs = random_inputs(program)
@@ -220,20 +226,44 @@ TABLE = "hw_uint<16> f(hw_uint<16>& a) {{ int t[4]; {} return t[a.extract<0, 1>(
 @pytest.mark.parametrize(
     ("text", "header", "message"),
     [
-        (clockwork_source(COPY, "one") + clockwork_source(COPY, "two"), None, r"2 programs\nChoose one with --top: one, two"),
+        (
+            clockwork_source(COPY, "one") + clockwork_source(COPY, "two"),
+            None,
+            r"2 programs\nChoose one with --top: one, two",
+        ),
         (COPY.replace("= a[x]", "= a[x * x]"), None, r"p.cpp:14: the index 'x \* x' is not affine"),
         (COPY.replace("= a[x]", "= a[z]"), None, "uses 'z', which is no loop around this op"),
         (COPY + " + o[x - 1]", None, r"p.cpp:12: this reads o_stencil\[-1\] at x = 0, which nothing has written"),
-        ("in a\nout o\no[0] = a[0]\nfor x 1 8:\n    o[x] = a[x] + o[x - 1]", None, r"own earlier values: this reads o_stencil\[\d\] at x = \d"),
-        ("in a\nout o\no[0] = a[0]\nfor x 1 8:\n    o[0] = o[0]*(uint16)3 + a[x]", None, "depends on its own earlier values"),
+        (
+            "in a\nout o\no[0] = a[0]\nfor x 1 8:\n    o[x] = a[x] + o[x - 1]",
+            None,
+            r"own earlier values: this reads o_stencil\[\d\] at x = \d",
+        ),
+        (
+            "in a\nout o\no[0] = a[0]\nfor x 1 8:\n    o[0] = o[0]*(uint16)3 + a[x]",
+            None,
+            "depends on its own earlier values",
+        ),
         ("in a\nout o\nfor x 0 8:\n    o[2*x] = a[x]", None, r"nothing writes the output's element o_stencil\[\d+\]"),
-        (clockwork_source(COPY).replace("= a.stencil(x)", "= lut[a.stencil(x)]"), None, r"(?s)the table 'lut'.*needs the header 'absent.h'"),
+        (
+            clockwork_source(COPY).replace("= a.stencil(x)", "= lut[a.stencil(x)]"),
+            None,
+            r"(?s)the table 'lut'.*needs the header 'absent.h'",
+        ),
         (clockwork_source(COPY).replace("//store is", "//"), None, r"(?s)no '//store is:' comment.*'absent.h'"),
-        (clockwork_source(COPY).replace("= a.stencil(x)", "= a.stencil(x) + a.stencil(0)"), None, "at 2 places, but the op has 1 loads"),
+        (
+            clockwork_source(COPY).replace("= a.stencil(x)", "= a.stencil(x) + a.stencil(0)"),
+            None,
+            "at 2 places, but the op has 1 loads",
+        ),
         (clockwork_source(COPY).replace("add_load", "add_lode"), None, "an op has no 'add_lode'"),
         (clockwork_source(COPY).replace("0, 8)", "0, 8"), None, r"p.cpp:10: this is not valid C\+\+"),
         (clockwork_source(COPY).replace('["a_stencil"]', '["b"]'), None, "'a_stencil' has no width"),
-        (COPY + " @ f", "hw_uint<16> f(hw_uint<32>& a, int x) { return x; }", r"passes \(hw_uint<16>\), but 'f' at .*absent.h:1 takes \(hw_uint<32>, int\)"),
+        (
+            COPY + " @ f",
+            "hw_uint<16> f(hw_uint<32>& a, int x) { return x; }",
+            r"passes \(hw_uint<16>\), but 'f' at .*absent.h:1 takes \(hw_uint<32>, int\)",
+        ),
         (COPY + " @ f", TABLE.format("t[0] = t[1] = 0;"), "absent.h:1: cannot follow"),
         (COPY + " @ f", TABLE.format("t[0] = 0; t[1] = 5;"), r"can read t\[2\], which nothing has written"),
         (COPY + " @ f", TABLE.format("t[4] = 0;"), "4 entries, so there is no entry 4"),
@@ -244,7 +274,7 @@ TABLE = "hw_uint<16> f(hw_uint<16>& a) {{ int t[4]; {} return t[a.extract<0, 1>(
         (COPY.replace("x 0 8", ", ".join(["x 0 2"] * 33)), None, "nested more than 32 deep"),
     ],
     ids=lambda value: value[-24:] if value else "",
-)  # fmt: skip
+)
 def test_refusals(read, text, header, message):
     with pytest.raises(HwgenError, match=message):
         read(text, header)

@@ -143,7 +143,10 @@ def test_files_as_people_save_them(read):
         (pointwise("T.pow(x[i], x[i])"), "needs a constant exponent"),
         (pointwise("x[i + 1]"), r"k.ir:4: this reads x\[4\] at i = 3, but 'x' has shape \(4,\)"),
         (pointwise("x[i]").replace("y[i]", "y[i - 1]"), r"this writes y\[-1\] at i = 0"),
-        (kernel("x:2x2 y:1", "flat = T.Buffer((8,), data=x.data)\ny[0] = flat[5]"), r"flat\[5\], but 'x' has shape \(2, 2\)"),
+        (
+            kernel("x:2x2 y:1", "flat = T.Buffer((8,), data=x.data)\ny[0] = flat[5]"),
+            r"flat\[5\], but 'x' has shape \(2, 2\)",
+        ),
         (kernel("x:2 y:1", "t = T.alloc_buffer((2,))\nt[0] = x[0]\ny[0] = t[1]"), r"t\[1\], which nothing has written"),
         (pointwise("T.if_then_else(i > 0, y[i - 1], 0) + x[i]"), "'y' depends on its own earlier values"),
         (kernel("x:4:int32 y:4", "for i in range(4):\n    y[x[i]] = 1"), "written at an index that depends on data"),
@@ -159,7 +162,7 @@ def test_files_as_people_save_them(read):
         (pointwise("x[i]", 1 << 32), "must have 1 to 2,147,483,648 elements"),
     ],
     ids=lambda value: value[-24:],
-)  # fmt: skip
+)
 def test_refusals(read, text, message):
     with pytest.raises(HwgenError, match=message):
         read(text)
@@ -193,13 +196,16 @@ def host_module(*arguments):
     ("host", "message"),
     [
         (host_module((2, 32, (2, 3)), (0, 8, (None,))), None),
-        (host_module((2, 32, (3, 2)), (1, 8, (4,))), r"0 is float32\[3, 2\], but 'x' is float32\[2, 3\]\n.*1 is uint8\[4\], but 'y' is int8\[4\]"),
+        (
+            host_module((2, 32, (3, 2)), (1, 8, (4,))),
+            r"0 is float32\[3, 2\], but 'x' is float32\[2, 3\]\n.*1 is uint8\[4\], but 'y' is int8\[4\]",
+        ),
         (host_module((2, 32, (2, 3))), "takes 1 arguments, but 'k' has 2 inputs and outputs"),
         ("define void @f() {\nret void\n}", "no function here checks its arguments"),
         ("define void @f() {\nnonsense\n}", "host.ll:2: this is not valid LLVM IR"),
     ],
     ids=range(5),
-)  # fmt: skip
+)
 def test_signatures(read, tmp_path, host, message):
     pytest.importorskip("llvmlite")
     (tmp_path / "host.ll").write_text(host)

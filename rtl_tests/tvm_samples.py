@@ -43,7 +43,7 @@ for n_c_fused in T.parallel(6):
         for r, s in T.grid(3, 3):
             y_1[n_c_fused * 9 + h * 3 + w] = T.max(y_1[n_c_fused * 9 + h * 3 + w], pad_1[r * 3 + s])
 """),
-        lambda x: windows(np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)], "edge"), (3, 3), (2, 3))[:, :, ::2, ::2].max((4, 5)),
+        lambda x: windows(np.pad(x, [(0,), (0,), (1,), (1,)], "edge"), (3, 3), (2, 3))[:, :, ::2, ::2].max((4, 5)),
     ),
     "adaptive pooling": (
         kernel("x:8 y:3", """

@@ -83,9 +83,10 @@ class Stages:
 
     def output(self, name: str, axes: Sequence[Var], value: Expr, source: Source) -> Array:
         """An array of exactly these axes."""
-        if isinstance(value, Load) and not isinstance(value.array, Table) and value.indices == tuple(axes):
-            if value.array.shape == tuple(axis.extent for axis in axes):
-                return value.array
+        same_shape = isinstance(value, Load) and value.array.shape == tuple(axis.extent for axis in axes)
+        at = tuple(axis if axis.extent > 1 else ops.ZERO for axis in axes)
+        if isinstance(value, Load) and same_shape and value.indices == at and not value.is_index:
+            return value.array
         return self._add(name, axes, value, source).array
 
 
@@ -105,7 +106,7 @@ def _as_histogram(term: Expr, summed: tuple[Var, ...], axes: Sequence[Var]) -> H
             continue
         weight = substitute(term, {test: ops.TRUE})
         for index, bin in (test.operands, test.operands[::-1]):
-            fits = isinstance(index, Var) and index in axes and bin.free | weight.free <= set(summed)
+            fits = index in axes and bin.free | weight.free <= set(summed)
             if fits and isinstance(index, Var) and substitute(term, {test: ops.FALSE}) is ops.ZERO:
                 return Histogram(index, summed, bin, weight)
     return None

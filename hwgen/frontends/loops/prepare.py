@@ -67,9 +67,9 @@ def divided_loop(indices: Sequence[Expr], loops: Sequence[Var], *operations: str
     for expr in walk(indices):
         if ops.is_op(expr, *operations):
             loop, divisor = expr.operands
-            if isinstance(loop, Var) and loop in loops and isinstance(divisor, Const):
-                if 1 < divisor.value < loop.extent and loop.extent % divisor.value == 0:
-                    return loop, divisor.value
+            size = divisor.value if isinstance(divisor, Const) else 0
+            if isinstance(loop, Var) and loop in loops and 1 < size < loop.extent and loop.extent % size == 0:
+                return loop, size
     return None
 
 
