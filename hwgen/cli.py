@@ -46,6 +46,22 @@ def _add_design(parser: argparse.ArgumentParser, source_help: str) -> None:
         choices=["frame", "video"],
         help="tlast ends a frame (default), or a row with tuser starting a frame",
     )
+    add(
+        "--register",
+        dest="registers",
+        action="append",
+        type=lambda text: text.partition("=")[::2],
+        metavar="NAME[=RESET]",
+        help="set this argument or size at run time, over AXI4-Lite",
+    )
+    add = parser.add_argument_group("the pins").add_argument
+    for flag, text in (
+        ("--pack", "elements at their true widths, and the beat padded to whole bytes"),
+        ("--gbr", "a pixel's three components as G, B, R from the low bits"),
+        ("--tkeep", "mark the bytes of a beat that hold elements"),
+        ("--reset-low", "an active-low rst_n in place of rst"),
+    ):
+        add(flag, action="store_const", const=True, help=text)
 
 
 def _add_data(parser: argparse.ArgumentParser) -> None:
@@ -92,6 +108,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--simulator", choices=["icarus", "verilator"], help="default: Icarus for short runs, Verilator for long ones")
     add("--seed", type=int, default=0, metavar="N", help="for the random inputs, stalls and reset (default: 0)")
     add("--no-stalls", dest="stalls", action="store_false", help="run at full rate only")
+    add("--blanking", metavar="H,V", help="a source that ignores tready, idle H cycles a row and V rows a frame")
     add("--waves", nargs="?", const="", metavar="FILE", help="write a VCD trace (default: DIR/NAME.vcd)")
     synth.add_argument("--constraints", type=Path, metavar="FILE", help="an .lpf or .pcf file; writes a bitstream")
     new.add_argument("file", type=Path, nargs="?", default=Path("blur.py"), metavar="FILE", help="default: blur.py")

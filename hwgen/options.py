@@ -22,3 +22,10 @@ class Options:
     target: str = "ecp5-85f"
     clock: float | None = None  # MHz
     framing: str = "frame"
+    registers: Mapping[str, str] = field(default_factory=dict)  # --register NAME[=RESET]; "" where none is given
+
+    # Read by the pins alone.
+    pack: bool = False
+    gbr: bool = False
+    tkeep: bool = False
+    reset_low: bool = False

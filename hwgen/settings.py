@@ -29,7 +29,7 @@ def make_options(given: Mapping[str, Any]) -> Options:
             if not os.path.exists(value):
                 raise HwgenError(f"--{name} names {value}, which does not exist")
             values[name] = os.fspath(value)
-        elif name in ("defines", "args"):
+        elif name in ("defines", "args", "registers"):
             values[name] = {key: str(each) for key, each in dict(value).items()}
     options = Options(**values)
     if options.clock is not None and not 0 < options.clock < math.inf:

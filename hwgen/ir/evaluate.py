@@ -109,7 +109,7 @@ def _fold(expr: Fold, known: dict[Expr, np.ndarray], arrays: Arrays) -> np.ndarr
         if isinstance(expr, Reduce):
             return _reduce(expr, known, arrays, np.dtype(dtype))
         if isinstance(expr, Scan):
-            body, along = np.broadcast_arrays(evaluate(expr.body, known, arrays), known[expr.axis])
+            body, _ = np.broadcast_arrays(evaluate(expr.body, known, arrays), known[expr.axis])
             return _UFUNCS[expr.op].accumulate(body.astype(dtype), int(np.argmax(known[expr.axis].shape)))
     assert isinstance(expr, Histogram)
     bins, weights = (tabulate(part, expr.axes, arrays).ravel() for part in expr.children)

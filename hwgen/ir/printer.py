@@ -51,7 +51,7 @@ def _text(expr: Expr, bare: Mapping[Expr, str], bracketed: Mapping[Expr, str]) -
         case Sum():
             terms = sorted((bracketed[term], factor) for term, factor in expr.terms)
             parts = [(factor < 0, text if abs(factor) == 1 else f"{abs(factor)}*{text}") for text, factor in terms]
-            parts = sorted(parts, key=lambda part: part[0]) + [(expr.constant < 0, str(abs(expr.constant)))]
+            parts = [*sorted(parts, key=lambda part: part[0]), (expr.constant < 0, str(abs(expr.constant)))]
             signed = [f"{'-' if negative else '+'} {text}" for negative, text in parts if text != "0"]
             return " ".join(signed).removeprefix("+ ")
         case Op() if expr.name == "xor" and expr.is_bool and isinstance(expr.operands[1], Const):

@@ -8,7 +8,7 @@ drops what no output needs. Arrays have distinct names, which may be any text.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from hwgen.errors import Source
@@ -87,6 +87,8 @@ class Program:
     stages: tuple[Stage, ...]
     outputs: tuple[Port, ...]
     notes: tuple[str, ...] = ()  # what the front end wants the build to print, a line each
+    sizes: Mapping[str, int] = field(default_factory=dict)  # the named extents, which --register may name
+    resized: Callable[[Mapping[str, int]], Program] | None = None  # the same source at other sizes
 
     def with_stages(self, stages: Sequence[Stage]) -> Program:
         """The program with other stages, less those that no output needs."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hwgen.errors import Source
 from hwgen.ir.expr import Expr, Var
@@ -60,6 +60,14 @@ class Output:
 
 
 @dataclass(frozen=True)
+class Resize:
+    """A loop that is `per_step` shorter for each step by which a run-time size lies below its largest."""
+
+    size: str
+    per_step: int
+
+
+@dataclass(frozen=True)
 class Kernel:
     """A nest of counters that takes one step every `ii` cycles into a pipelined datapath."""
 
@@ -71,6 +79,7 @@ class Kernel:
     inputs: tuple[Channel, ...]
     outputs: tuple[Output, ...]
     source: Source | None
+    resizes: Mapping[Var, Resize] = field(default_factory=dict)  # each size also comes in a FIFO, once a frame
 
     @property
     def steps(self) -> int:
@@ -84,6 +93,20 @@ class Stream:
 
     port: Port
     layout: Layout
+    resizes: Mapping[int, Resize] = field(default_factory=dict)  # in beats, by the array's axis
+
+
+@dataclass(frozen=True)
+class Register:
+    """An argument or a size that is set at run time. Its stream has one frame for each frame that goes in.
+
+    A size has `values`, from its largest down. Its stream carries its position among them, and not itself.
+    """
+
+    port: Port
+    layout: Layout
+    reset: tuple[int, ...]  # row-major; floats as bit patterns
+    values: range | None = None
 
 
 @dataclass(frozen=True)
@@ -94,6 +117,7 @@ class Network:
     kernels: tuple[Kernel, ...]
     outputs: tuple[Stream, ...]
     framing: str
+    registers: tuple[Register, ...] = ()
 
     @property
     def channels(self) -> list[Channel]:
