@@ -25,14 +25,8 @@ BINARY = {
     "minimum": _extreme(np.minimum, np.logical_or),
     "maximum": _extreme(np.maximum, np.logical_and),
 }
-UNARY = {
-    "neg": np.negative,
-    "absolute": np.abs,
-    "sqrt": np.sqrt,
-    "floor": np.floor,
-    "ceil": np.ceil,
-    "trunc": np.trunc,
-    "rint": np.rint,
+UNARY = {"neg": np.negative} | {
+    name: getattr(np, name) for name in ("absolute", "sqrt", "floor", "ceil", "trunc", "rint")
 }
 APPROXIMATE = {
     "exp": np.exp,
