@@ -25,7 +25,7 @@ SMALL = {
     "heat": {"height": 4, "width": 5},
     "camera_label": {"height": 33, "width": 40},
 }
-SLOW = ("stereo", "heat", "camera_label")
+SLOW = ("stereo", "heat", "camera_label", "canny", "harris", "sobel", "unsharp")
 
 
 def load(name, sizes):

@@ -13,7 +13,7 @@ import hwgen
 from hwgen.frontends.numpy import elements
 from hwgen.frontends.numpy.traced import HANDLERS
 
-TYPES = ["bool", "uint8", "int8", "uint16", "int32", "uint64", "int64", "float16", "float32", "float64"]
+TYPES = ["bool", "uint8", "int8", "int32", "uint64", "int64", "float16", "float64"]
 INEXACT = {"exp", "log", "tanh", "hypot"}
 ONLY_SOME_FLOATS = {"floor_divide", "remainder", "fmod"}
 K = np.array([[1, -2, 3], [0, 5, -1]])

@@ -1,5 +1,6 @@
 """Mistakes in Python designs: each names the user's line, the cause and what to write instead."""
 
+import re
 import warnings
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from hwgen.errors import HwgenError, HwgenWarning
 from hwgen.frontends.numpy import graph, read
 from hwgen.ir.printer import show_program
+from hwgen.lower import lower
 from hwgen.options import Options
 
 HEAD = "import math\nimport numpy as np\nimport hwgen\nSTATE = np.zeros((6, 8))\ndef f(img):\n"
@@ -125,10 +127,12 @@ def test_wrap_around_warns_once_a_line_unless_it_is_asked_for(tmp_path):
 
 
 def test_stored_frame_is_reported(tmp_path):
-    text = f"{HEAD}    top = img.max()\n    return img >= top\n"
-    (note,) = build(tmp_path, text, args={"img": "60x80:uint8"}).notes
-    assert ":7 stores a whole frame of 'img' (4,800 elements)" in note and note.endswith(":6")
-    assert not build(tmp_path, f"{HEAD}    return img, img.max()\n", args={"img": "60x80:uint8"}).notes
+    def report(results):
+        text = f"{HEAD}    top = img.max()\n    return {results}\n"
+        return lower(build(tmp_path, text, args={"img": "60x80:uint8"}), Options()).summary()
+
+    assert re.search(r"stores 1.0 frames of 'img'.*:7", report("img >= top"))
+    assert "stores" not in report("img, top")
 
 
 def test_files_as_people_save_them(tmp_path):

@@ -37,7 +37,7 @@ A, B = np.indices((256, 256), np.uint8)
 def test_becomes_integer_arithmetic(function):
     program = check_model(function, A, B)
     assert not uses_floats(program) and table_entries(program) <= 2
-    assert not [note for note in program.notes if "hardware" in note]
+    assert not program.notes
 
 
 @pytest.mark.parametrize(

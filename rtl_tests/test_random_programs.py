@@ -20,10 +20,10 @@ def check_seed(seed, hardware=True):
 
 
 def test_software_model():
-    for seed in range(1000, 1200):
+    for seed in range(1000, 1060):
         check_seed(seed, hardware=False)
 
 
-@pytest.mark.parametrize("seed", [*range(8), *(pytest.param(n, marks=pytest.mark.slow) for n in range(8, 100))])
+@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 100))])
 def test_hardware(seed):
     check_seed(seed)

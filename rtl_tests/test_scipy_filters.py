@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from numpy_tools import check_model, line_of, noise, uses_floats
+from harness import check_hardware
+from numpy_tools import by_port, check_model, line_of, noise, results, uses_floats
 
 ndimage = pytest.importorskip("scipy.ndimage")
 signal = pytest.importorskip("scipy.signal")
@@ -72,3 +73,16 @@ def test_convolve2d(mode, boundary):
         return [signal.convolve2d(x, kernel, mode, boundary, 2) for kernel in kernels]
 
     check_model(convolve, noise(np.random.default_rng(11), (6, 10), np.uint8))
+
+
+@pytest.mark.slow
+def test_chain_of_filters_in_hardware():
+    def edges(img):
+        smooth = ndimage.uniform_filter(ndimage.median_filter(img, 3)).astype(float)
+        strength = np.hypot(ndimage.sobel(smooth, 0), ndimage.sobel(smooth, 1))
+        return np.clip(np.rint(strength), 0, 255).astype(np.uint8), ndimage.binary_opening(strength > 99.5)
+
+    frames = [[noise(np.random.default_rng(seed), (7, 10), np.uint8)] for seed in range(2)]
+    program = check_model(edges, *frames[0])
+    assert not uses_floats(program)
+    check_hardware(program, [by_port(program, f) for f in frames], [results(program, edges, f) for f in frames])

@@ -20,7 +20,6 @@ from hwgen.frontends.numpy.graph import Graph
 from hwgen.frontends.numpy.places import is_users, place_of
 from hwgen.frontends.numpy.public import Argument, array
 from hwgen.frontends.numpy.stand_ins import standing_in
-from hwgen.frontends.numpy.stored_frames import note_stored_frames
 from hwgen.frontends.numpy.traced import Traced, lift, new_input
 from hwgen.ir.program import Program
 from hwgen.options import Options
@@ -37,15 +36,11 @@ def read(path: Path, options: Options) -> Program:
     with _blaming(Source(str(path))), _importing_beside(path, module):
         exec(compile(text, str(path), "exec", dont_inherit=True), vars(module))
         program = _record(_choose_function(module, options), options)
-    return _refine(program)
+    return replace_floats(program)
 
 
 def trace(function: Callable, options: Options) -> Program:
-    return _refine(_record(function, options))
-
-
-def _refine(program: Program) -> Program:
-    return note_stored_frames(replace_floats(program))
+    return replace_floats(_record(function, options))
 
 
 def _record(function: Callable, options: Options) -> Program:
