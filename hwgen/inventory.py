@@ -9,8 +9,10 @@ from hwgen.datapath.kernel import KernelPipeline
 from hwgen.datapath.nodes import Call, Dot, Lookup
 from hwgen.datapath.pipeline import SMALL_MEMORY, Pipeline
 from hwgen.plan.plan import Fifo, Plan
+from hwgen.plan.resizing import in_rows
 from hwgen.plan.values import Accumulate, Bins, Delay, Read
 from hwgen.rtl import streams
+from hwgen.rtl.line_buffer import LineBuffer
 from hwgen.targets import Target
 
 _WIDTHS = {"ice40": (2, 4, 8, 16)}  # the shapes that a block RAM comes in
@@ -53,7 +55,8 @@ def _stores(plan: Plan, pipelined: KernelPipeline) -> Iterator[tuple[str, int, i
         stage, bits = pipeline.start[expr], pipeline.widths[expr]
         match expr:
             case Delay() if expr.steps >= SHORTEST_IN_RAM:
-                side_by_side["line buffer", expr.steps - 1, stage][expr] = bits
+                words = LineBuffer.words(expr.steps, in_rows(pipelined.kernel, expr.steps)[0] > 0)
+                side_by_side["line buffer", words, stage, expr.steps][expr] = bits
             case Accumulate() if expr.steps > 1:
                 side_by_side["accumulators", expr.steps, stage][expr] = bits
             case Lookup():

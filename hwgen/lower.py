@@ -1,5 +1,6 @@
 """The compiler, top to bottom: a Program in, hardware out."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -13,7 +14,7 @@ from hwgen.ir.printer import show_program
 from hwgen.ir.program import Program
 from hwgen.options import Options
 from hwgen.plan.layout import Layout
-from hwgen.plan.plan import Plan
+from hwgen.plan.plan import Network, Plan
 from hwgen.plan.printer import show_plan
 from hwgen.rtl.names import identifier
 from hwgen.rtl.top import Top
@@ -26,6 +27,8 @@ from hwgen.schedule.isolate import drop_unit_axes, isolate_outputs, isolate_redu
 from hwgen.schedule.narrow import narrow
 from hwgen.schedule.network import make_network
 from hwgen.schedule.reductions import apply_tiles, split_flat_axes, write_out_windows
+from hwgen.schedule.registers import argument_registers
+from hwgen.schedule.sizes import resize_at_run_time
 from hwgen.targets import find_target
 
 
@@ -87,17 +90,31 @@ def passes(options: Options) -> list[Callable[[Program], Program]]:
 
 
 def lower(program: Program, options: Options) -> Hardware:
+    model = DelayModel.of(find_target(options.target), options.clock)
+    fused, network, notes = _schedule(program, options, model)
+
+    def plan_at(sizes: Mapping[str, int]) -> Network:
+        assert program.resized
+        with warnings.catch_warnings(action="ignore"):  # they were given once already
+            return _schedule(program.resized(sizes), options, model)[1]
+
+    network = resize_at_run_time(network, fused, options.registers, plan_at)
+    plan, pipelines = size_channels(network, model)
+    return Hardware(program, options, fused, plan, pipelines, (*program.notes, *notes))
+
+
+def _schedule(program: Program, options: Options, model: DelayModel) -> tuple[Program, Network, list[str]]:
+    registers = argument_registers(program, options.registers)
     fused = program
     for run in passes(options):
         fused = run(fused)
-    target = find_target(options.target)
-    model = DelayModel.of(target, options.clock)
     ports = {port.array: Layout.of_port(port, options.lanes) for port in (*fused.inputs, *fused.outputs)}
+    ports |= {register.port.array: register.layout for register in registers}
 
     aim = options
     while True:
-        folding = fold(fused, ports, aim, model, target.dsps)
-        network = make_network(fused, ports, folding.choices, options.framing)
+        folding = fold(fused, ports, aim, model, find_target(options.target).dsps)
+        network = make_network(fused, ports, folding.choices, options.framing, registers)
         interval = network.interval
         if options.interval is None or aim.interval is None or interval <= options.interval:
             break
@@ -110,6 +127,4 @@ def lower(program: Program, options: Options) -> Hardware:
         # Borders added steps that folding did not count.
         aim = replace(aim, interval=slowest - 1)
 
-    plan, pipelines = size_channels(network, model)
-    notes = (*program.notes, *([folding.note] if folding.note else []))
-    return Hardware(program, options, fused, plan, pipelines, notes)
+    return fused, network, [folding.note] if folding.note else []

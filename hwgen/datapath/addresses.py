@@ -1,7 +1,7 @@
 """Move arithmetic on counters into registers that step along with them."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from hwgen.datapath.nodes import Address, Flag, Lookup
 from hwgen.ir import ops
@@ -16,12 +16,15 @@ def is_power_of_two(n: int) -> bool:
     return n > 0 and n & n - 1 == 0
 
 
-def generate_addresses(roots: Sequence[Expr]) -> list[Expr]:
-    """Comparisons with constants become flags; sums, and their quotients and remainders, address generators."""
+def generate_addresses(roots: Sequence[Expr], resized: Collection[Var]) -> list[Expr]:
+    """Comparisons with constants become flags; sums, and their quotients and remainders, address generators.
+
+    A generator's steps depend on its loops' extents, so the `resized` counters get ordinary arithmetic.
+    """
     roots = _flatten_tables(roots)
     done: dict[Expr, Expr] = {}
     for expr in walk(roots):
-        special = _flag(expr) if ops.is_op(expr, "lt", "eq") else _address(expr, done)
+        special = _flag(expr) if ops.is_op(expr, "lt", "eq") else _address(expr, done, resized)
         done[expr] = rebuilt(expr, [done[child] for child in expr.children]) if special is None else special
     return [done[root] for root in roots]
 
@@ -52,13 +55,13 @@ def _flag(comparison: Expr) -> Expr | None:
     return reached(limit.value) & ops.not_(reached(limit.value + 1))
 
 
-def _address(expr: Expr, done: dict[Expr, Expr]) -> Expr | None:
+def _address(expr: Expr, done: dict[Expr, Expr], resized: Collection[Var]) -> Expr | None:
     divides = ops.is_op(expr, "mod", "floordiv") and isinstance(expr.children[1], Const)
     if not (divides or isinstance(expr, Sum)):
         return None
     terms, constant = ops.terms_of(expr.children[0] if divides else expr)
-    counted = [(term, factor) for term, factor in terms if isinstance(term, Var)]
-    rest = ops.linear((done[term], factor) for term, factor in terms if not isinstance(term, Var))
+    counted = [(term, factor) for term, factor in terms if isinstance(term, Var) and term not in resized]
+    rest = ops.linear((done[term], factor) for term, factor in terms if (term, factor) not in counted)
     affine, divisor = ops.linear(counted, constant), expr.children[1].lo if divides else 1
     if not counted or (FRAME not in affine.free and is_power_of_two(divisor) and _is_wiring(counted)):
         return None

@@ -4,7 +4,7 @@ The counters are stage 0. The stages before the gate work out what a step waits 
 happens when it passes the gate; from there on the stages hold data, and bubbles where no step happened.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from hwgen.datapath.lower import lower
@@ -17,6 +17,8 @@ from hwgen.ir.traverse import rebuilt, transform, walk
 from hwgen.plan.plan import Channel, Fifo, Kernel, Ring
 from hwgen.plan.values import Delay, Read, Take
 
+SIZE_CYCLES = 3  # to see that the pipeline is empty, take the sizes and set the counters
+
 
 @dataclass(frozen=True)
 class KernelPipeline:
@@ -26,15 +28,20 @@ class KernelPipeline:
     released: int  # the stage that a step leaves with all its reads done
     end: int  # the stage that feeds the outputs' registers
 
+    @property
+    def turnaround(self) -> int:
+        """The cycles between frames in which a kernel with run-time sizes drains and takes the next."""
+        return self.end + SIZE_CYCLES if self.kernel.resizes else 0
+
 
 def pipeline_kernel(kernel: Kernel, words: Mapping[str, int], model: DelayModel) -> KernelPipeline:
     kernel = _lowered(kernel, words)
-    conditions = [value for fifo in kernel.inputs if isinstance(fifo, Fifo) for value in (fifo.take, fifo.wait)]
+    conditions = [value for fifo in kernel.inputs if isinstance(fifo, Fifo) for value in fifo.controls]
     rings = [channel for channel in kernel.inputs if isinstance(channel, Ring)]
     needs, releases = [ring.need for ring in rings], [ring.release for ring in rings]
     puts = [output.put for output in kernel.outputs]
     beats = [value for output in kernel.outputs for value in (*output.beat, *output.marks)]
-    pipeline = Pipeline({root: root.type.bits for root in _roots(kernel)}, model, kernel.ii, words)
+    pipeline = Pipeline({root: root.type.bits for root in kernel.roots}, model, kernel.ii, words)
 
     pipeline.place([*conditions, *needs])
     gate = max(pipeline.ready(conditions, model.budget - LUT), pipeline.ready(needs) + 1 if rings else 0)
@@ -57,16 +64,6 @@ def _holds_data(address: Expr) -> bool:
     return any(isinstance(expr, Take | Read | Lookup | Delay | Dot | SerialProduct | Call) for expr in walk([address]))
 
 
-def _roots(kernel: Kernel) -> list[Expr]:
-    controls = [value for channel in kernel.inputs for value in _controls(channel)]
-    return controls + [value for output in kernel.outputs for value in (output.put, *output.beat, *output.marks)]
-
-
-def _controls(channel: Channel) -> Sequence[Expr]:
-    assert isinstance(channel, Fifo | Ring)
-    return (channel.take, channel.wait) if isinstance(channel, Fifo) else (channel.need, channel.release)
-
-
 def _negated(increment: Expr) -> Expr:
     """Without an adder: the increment is constants under selects."""
     if ops.is_op(increment, "select"):
@@ -82,12 +79,12 @@ def _lowered(kernel: Kernel, words: Mapping[str, int]) -> Kernel:
         replace(c, need=_negated(c.need), release=_negated(c.release)) if isinstance(c, Ring) else c
         for c in kernel.inputs
     ]
-    roots = _roots(replace(kernel, inputs=tuple(inputs)))
-    done = transform(roots, wrapped)
-    new = dict(zip(roots, lower([done[root] for root in roots], kernel.ii if kernel.serial else None), strict=True))
+    roots = replace(kernel, inputs=tuple(inputs)).roots
+    done, serial_cycles = transform(roots, wrapped), kernel.ii if kernel.serial else None
+    new = dict(zip(roots, lower([done[root] for root in roots], serial_cycles, kernel.resizes), strict=True))
 
     def lowered(channel: Channel) -> Channel:
-        first, second = (new[value] for value in _controls(channel))
+        first, second = (new[value] for value in channel.controls)
         if isinstance(channel, Fifo):
             return replace(channel, take=first, wait=second)
         assert isinstance(channel, Ring)

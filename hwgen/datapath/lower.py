@@ -1,6 +1,6 @@
 """Lower expressions to the nodes that hardware is built from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache
 
 from hwgen.datapath.adders import build_adders
@@ -8,16 +8,16 @@ from hwgen.datapath.addresses import generate_addresses
 from hwgen.datapath.delays import chain_delays, transpose_sums
 from hwgen.datapath.division import expand_division
 from hwgen.datapath.nodes import Call
-from hwgen.datapath.products import assign_multipliers
+from hwgen.datapath.products import assign_multipliers, in_dsp_pieces
 from hwgen.ir import ops, softfloat
-from hwgen.ir.expr import Const, Expr, Op, Operand
+from hwgen.ir.expr import Const, Expr, Op, Operand, Var
 from hwgen.ir.traverse import rebuilt, transform
 from hwgen.ir.types import Type
 from hwgen.plan.values import held_by, wire
 
 
-def lower(roots: Sequence[Expr], serial_cycles: int | None = None) -> list[Expr]:
-    roots = generate_addresses(roots)  # before division, since a generator divides for nothing
+def lower(roots: Sequence[Expr], serial_cycles: int | None = None, resized: Collection[Var] = ()) -> list[Expr]:
+    roots = generate_addresses(roots, resized)  # before division, since a generator divides for nothing
     for rule in (_call_float_operator, expand_division, _as_selects):
         roots = _rewrite(roots, rule)
     roots = assign_multipliers(roots, serial_cycles)
@@ -49,7 +49,7 @@ def _float_body(op: Op) -> Expr:
             return Operand(operand.name, Type("uint", operand.type.bits))
         return ops.const(operand.value) if isinstance(operand, Const) else operand
 
-    return lower([softfloat.expand(op, [bits(operand) for operand in op.operands])])[0]
+    return lower(_rewrite([softfloat.expand(op, [bits(operand) for operand in op.operands])], in_dsp_pieces))[0]
 
 
 def _as_selects(expr: Expr) -> Expr:

@@ -13,6 +13,7 @@ from hwgen.targets import Target
 LUT = 0.9
 _GATE = 0.35  # several gates of one bit share a LUT
 _REGISTER = 1.4  # clock to output, set-up, and the route between them
+_DSP_AND_ROUTES = 6.0
 _DEFAULT_MHZ = 200  # one adder a stage
 _SLOWER = {("ecp5", 8): 1.0, ("ecp5", 7): 1.15, ("ecp5", 6): 1.33}
 _WIRING = ("assume", "cast", "reinterpret", "mod", "floordiv", "shift", "join", "sign")
@@ -27,6 +28,11 @@ class DelayModel:
         by_family = {"xc7": 0.7, "ice40": 3.3 if target.device == "up5k" else 1.4}
         slower = _SLOWER.get((target.family, target.speed)) or by_family[target.family]
         return DelayModel(max(1000 / (clock * slower if clock else _DEFAULT_MHZ) - _REGISTER, LUT))
+
+    @property
+    def multiplier_inputs(self) -> int:
+        """Registers in front of a DSP, which the placer can put beside it since nothing else pulls them away."""
+        return int(self.budget < _DSP_AND_ROUTES)
 
 
 def carry_chain(bits: int) -> float:

@@ -37,7 +37,7 @@ class Pipeline:
         self.stage: dict[Expr, int] = {}
         self.arrival: dict[Expr, float] = {}
         self.inner: dict[Expr, Operator] = {}
-        self._model, self._ii, self._words = model, ii, words
+        self.model, self._ii, self._words = model, ii, words
 
     def type_of(self, expr: Expr) -> Type:
         """Of the wire."""
@@ -46,7 +46,7 @@ class Pipeline:
 
     def ready(self, values: Iterable[Expr], setup: float = math.inf) -> int:
         """The first stage where all of them leave `setup` of the cycle; by default, where all are registers."""
-        limit = max(self._model.budget - setup, 0)
+        limit = max(self.model.budget - setup, 0)
         return max((self.stage[v] + (self.arrival[v] > limit) for v in values if v in self.stage), default=0)
 
     def place(self, roots: Sequence[Expr], gate: int = 0, reads: int = 0) -> None:
@@ -72,7 +72,8 @@ class Pipeline:
             inner = self.inner[expr] = self._operator(expr)
             if isinstance(expr, Accumulate):
                 return math.inf, fetch_latency(expr.steps, self._ii, inner) + inner.latency + 1, 0
-            return math.inf, inner.latency + isinstance(expr, Dot), inner.arrival
+            multiplying = self.model.multiplier_inputs + 1 if isinstance(expr, Dot) else 0
+            return math.inf, multiplying + inner.latency, inner.arrival
         if isinstance(expr, Read | Lookup):
             words = self._words[expr.channel] if isinstance(expr, Read) else expr.table.size
             return 2 * LUT, memory_latency(words), 0
@@ -87,12 +88,12 @@ class Pipeline:
     def _operator(self, expr: Call | Dot | Accumulate) -> Operator:
         bits = self.widths[expr]
         if isinstance(expr, Call):
-            return operator(expr.body, bits, self._model)
+            return operator(expr.body, bits, self.model)
         if isinstance(expr, Dot):
             pairs = zip(expr.left, expr.right, strict=True)
-            return adder_tree(tuple(_product_type(a, b, bits) for a, b in pairs), bits, self._model)
+            return adder_tree(tuple(_product_type(a, b, bits) for a, b in pairs), bits, self.model)
         total, value = expr.format or self.type_of(expr), expr.format or self.type_of(expr.value)
-        step = accumulator_step(expr.op, total, value, expr.initial is not None, self._model)
+        step = accumulator_step(expr.op, total, value, expr.initial is not None, self.model)
         if expr.steps * self._ii < step.latency + 1 + (expr.steps > 1):
             assert not expr.format, "the scheduler leaves a float accumulator its cycles"
             return accumulator_step(expr.op, total, value, False, DelayModel(math.inf))

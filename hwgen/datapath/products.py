@@ -9,6 +9,8 @@ from hwgen.ir.expr import Expr, Sum
 from hwgen.ir.traverse import rebuilt, transform, walk
 from hwgen.plan.values import held_by, wire
 
+_DSP_BITS = 18
+
 
 def assign_multipliers(roots: Sequence[Expr], serial_cycles: int | None) -> list[Expr]:
     """Products that are only added together form one MAC array. With `serial_cycles`, none takes a DSP."""
@@ -37,13 +39,23 @@ def assign_multipliers(roots: Sequence[Expr], serial_cycles: int | None) -> list
     return [done[root] for root in roots]
 
 
+def in_dsp_pieces(expr: Expr) -> Expr:
+    """A wide product as products that each fit one DSP, so that registers can go between them and their adders."""
+    if not ops.is_op(expr, "mul") or all(operand.type.bits <= _DSP_BITS for operand in expr.operands):
+        return expr
+    left, right = (_pieces(wire(operand), _DSP_BITS - 1) for operand in expr.operands)
+    return ops.assume(ops.linear((a * b, 1 << i + j) for a, i in left for b, j in right), expr.lo, expr.hi)
+
+
+def _pieces(value: Expr, most: int) -> list[tuple[Expr, int]]:
+    """As few and as even as can be, each with its shift. The last has the sign."""
+    bits = value.type.bits
+    size = -(-bits // -(-bits // most))
+    return [(value >> low if low + size >= bits else (value >> low) % (1 << size), low) for low in range(0, bits, size)]
+
+
 def _serial(*operands: Expr, cycles: int) -> Expr:
     """The narrower operand in pieces of a bit a cycle, each on a serial multiplier."""
     narrow, wide = map(wire, sorted(operands, key=lambda operand: operand.type.bits))
-    bits = narrow.type.bits
-    size = -(-bits // -(-bits // cycles))
-    total: Expr = ops.ZERO
-    for low in range(0, bits, size):
-        piece = narrow >> low if low + size >= bits else (narrow >> low) % (1 << size)
-        total += SerialProduct(wide, piece, held_by(wire(piece) * wide)) * (1 << low)
-    return total
+    pieces = _pieces(narrow, cycles)
+    return ops.linear((SerialProduct(wide, piece, held_by(wire(piece) * wide)), 1 << low) for piece, low in pieces)

@@ -92,7 +92,7 @@ def _apply(expr: Expr, operands: list[np.ndarray], arrays: Arrays) -> np.ndarray
     if isinstance(expr, Sum):
         narrow = all(abs(n) < 2**62 for n in (expr.constant, *(factor for _, factor in expr.terms)))
         working = semantics.carrier(expr, *expr.children) if narrow else object
-        total = np.array([expr.constant], working)
+        total: np.ndarray = np.array([expr.constant], working)
         for value, (_, factor) in sorted(zip(operands, expr.terms, strict=True), key=lambda pair: pair[0].size):
             total = total + value.astype(working, copy=False) * factor
         return total.astype(dtype, copy=False)
@@ -131,7 +131,7 @@ def _reduce(expr: Reduce, known: dict[Expr, np.ndarray], arrays: Arrays, dtype: 
     ufunc = _UFUNCS[expr.op]
     total = None if expr.initial is None else np.broadcast_to(evaluate(expr.initial, known, arrays), shape)
     for outer in itertools.product(*map(range, extents[:looped])):
-        point = dict(zip(expr.axes, [*map(np.array, outer), *inner], strict=True))
+        point: dict[Expr, np.ndarray] = dict(zip(expr.axes, [*map(np.array, outer), *inner], strict=True))
         body = evaluate(expr.body, {**known, **point}, arrays).astype(dtype, copy=False)
         body = np.broadcast_to(body, (math.prod(extents[looped:]), *shape))
         if expr.format:  # accumulate, unlike reduce, keeps the order

@@ -19,6 +19,10 @@ def _unless_zero(divide: np.ufunc) -> Callable[[np.ndarray, np.ndarray], np.ndar
     return lambda a, b: np.where(b == 0, 0, divide(a, np.where(b == 0, 1, b)))
 
 
+def _select(condition: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.where(condition != 0, a, b)
+
+
 def _extreme(pick: np.ufunc, negative_zero_wins: bool) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
     def extreme(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         if a.dtype.kind != "f":
@@ -43,7 +47,7 @@ MEANINGS: dict[str, Callable[..., np.ndarray]] = {
     "lt": np.less,
     "le": np.less_equal,
     "eq": np.equal,
-    "select": lambda condition, a, b: np.where(condition != 0, a, b),
+    "select": _select,
     "minimum": _extreme(np.minimum, True),
     "maximum": _extreme(np.maximum, False),
     "absolute": np.abs,

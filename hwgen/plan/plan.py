@@ -19,6 +19,10 @@ class Channel:
     name: str
     stream: Layout
 
+    @property
+    def controls(self) -> tuple[Expr, Expr]:
+        raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class Fifo(Channel):
@@ -26,6 +30,17 @@ class Fifo(Channel):
 
     take: Expr
     wait: Expr  # the step needs a beat to be there: where it takes one, and perhaps at a frame's start
+
+    @property
+    def controls(self) -> tuple[Expr, Expr]:
+        return self.take, self.wait
+
+
+@dataclass(frozen=True)
+class SizeFifo(Fifo):
+    """Brings a kernel each frame's run-time size, before the frame's first step."""
+
+    size: str
 
 
 @dataclass(frozen=True)
@@ -39,6 +54,10 @@ class Ring(Channel):
     need: Expr  # how many more beats must have been written before this step
     release: Expr  # how many more beats no later step reads
     unread: int  # beats at a frame's end that no step needs; the next frame's first step counts them
+
+    @property
+    def controls(self) -> tuple[Expr, Expr]:
+        return self.need, self.release
 
     @property
     def bank_extents(self) -> tuple[int, ...]:
@@ -57,6 +76,10 @@ class Output:
     put: Expr
     beat: tuple[Expr, ...]
     marks: tuple[Expr, ...]  # tlast and tuser, where the stream goes to a port
+
+    @property
+    def values(self) -> tuple[Expr, ...]:
+        return self.put, *self.beat, *self.marks
 
 
 @dataclass(frozen=True)
@@ -80,6 +103,12 @@ class Kernel:
     outputs: tuple[Output, ...]
     source: Source | None
     resizes: Mapping[Var, Resize] = field(default_factory=dict)  # each size also comes in a FIFO, once a frame
+
+    @property
+    def roots(self) -> list[Expr]:
+        """Every expression that the kernel computes."""
+        controls = [value for channel in self.inputs for value in channel.controls]
+        return controls + [value for output in self.outputs for value in output.values]
 
     @property
     def steps(self) -> int:
@@ -120,13 +149,17 @@ class Network:
     registers: tuple[Register, ...] = ()
 
     @property
+    def ports(self) -> list[Stream | Register]:
+        return [*self.inputs, *self.registers, *self.outputs]
+
+    @property
     def channels(self) -> list[Channel]:
         return [channel for kernel in self.kernels for channel in kernel.inputs]
 
     @property
     def interval(self) -> int:
         """The cycles a frame of the slowest kernel or port."""
-        ports = (stream.layout.beats for stream in (*self.inputs, *self.outputs))
+        ports = (stream.layout.beats for stream in self.ports)
         return max(*ports, *(kernel.steps * kernel.ii for kernel in self.kernels))
 
 

@@ -6,6 +6,7 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from hwgen.plan.resizing import follows_end
 from hwgen.rtl.gates import every
 
 
@@ -29,6 +30,9 @@ class LoopNest(wiring.Component):
 
     No comparison lies between its registers and its outputs: `reached(n, k)`, for each k in `thresholds[n]`,
     is a register that says `count[n] >= k`. `at_end[n]` says that loop n is at its last value.
+
+    Each loop n in `shortened` lacks `missing[n]` values, and the thresholds of its second half move with its end.
+    `missing` may change only at the first position, and takes effect after a cycle of `hold`.
     """
 
     def __init__(
@@ -38,6 +42,7 @@ class LoopNest(wiring.Component):
         last: Sequence[int] | None = None,
         thresholds: Sequence[Collection[int]] = (),
         names: Sequence[str] = (),
+        shortened: Collection[int] = (),
     ):
         self._extents, ends = extents, [extent - 1 for extent in extents]
         self._stops_early = last is not None and list(last) != ends
@@ -51,7 +56,8 @@ class LoopNest(wiring.Component):
             }
             for n in range(len(extents))
         ]
-        super().__init__({"advance": In(1), "at_end": Out(len(extents)), "at_last": Out(1)})
+        self.missing = {n: Signal(range(extents[n]), name=f"{names[n]}_missing") for n in shortened}
+        super().__init__({"advance": In(1), "hold": In(1), "at_end": Out(len(extents)), "at_last": Out(1)})
 
     def reached(self, loop: int, threshold: int) -> Value:
         return self._flags[loop][threshold] if threshold else Const(1)
@@ -63,15 +69,23 @@ class LoopNest(wiring.Component):
         restart = self.at_last if self._stops_early else Const(0)
         for n, (count, flags) in enumerate(zip(self.count, self._flags, strict=True)):
             extent, wraps = self._extents[n], self.at_end[n] | restart
-            top_bit = 1 << len(count) - 1
+            top_bit = None if n in self.missing else 1 << len(count) - 1
             if top_bit in flags:
                 m.d.comb += flags[top_bit].eq(count[-1])
+            from_end = Signal.like(count, name=f"{count.name}_from_end") if n in self.missing else count
             with m.If(self.advance & (every(self.at_end[n + 1 :]) | restart)):
-                m.d.sync += count.eq(Mux(restart if extent == 2 * top_bit else wraps, 0, count + 1))
-                for k, flag in flags.items():
-                    if k != top_bit:
-                        below = self.reached(n, k - 1) if k - 1 in (0, *flags) else _first_reaches(count, k - 1) | flag
-                        m.d.sync += flag.eq(below & ~wraps)
+                m.d.sync += count.eq(Mux(restart if top_bit and extent == 2 * top_bit else wraps, 0, count + 1))
+                if n in self.missing:
+                    m.d.sync += from_end.eq(Mux(wraps, self.missing[n], from_end + 1))
+                for k in sorted(flags.keys() - {top_bit}):
+                    if k - 1 in (0, *flags):
+                        below = self.reached(n, k - 1)
+                    else:
+                        below = _first_reaches(from_end if follows_end(extent, k) else count, k - 1) | flags[k]
+                    m.d.sync += flags[k].eq(below & ~wraps)
+            if n in self.missing:
+                with m.If(self.hold):
+                    m.d.sync += from_end.eq(self.missing[n])
         return m
 
 

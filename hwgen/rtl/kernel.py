@@ -1,5 +1,6 @@
 """A kernel in hardware: its counters, the gate where a step waits, and the datapath behind it."""
 
+import math
 from collections import defaultdict
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
@@ -12,7 +13,8 @@ from hwgen.datapath.nodes import Address, Flag, SerialProduct
 from hwgen.datapath.pipeline import fetch_latency
 from hwgen.ir import ops
 from hwgen.ir.expr import Expr, Var
-from hwgen.plan.plan import Fifo, Output, Plan, Ring
+from hwgen.plan.plan import Fifo, Output, Plan, Ring, SizeFifo
+from hwgen.plan.resizing import in_rows
 from hwgen.plan.values import FRAME, Accumulate, Bins, Delay, Read, Take
 from hwgen.rtl.address_generator import AddressGenerator, loop_steps
 from hwgen.rtl.bins import BinCounter
@@ -56,7 +58,8 @@ class _Builder:
         self.gate, self.released, self.end = pipelined.gate, pipelined.released, pipelined.end
         self.channels = {c.name: (c, getattr(ports, f"i{n}")) for n, c in enumerate(self.kernel.inputs)}
         self.en, self.fire, self.advance = Signal(name="en"), Signal(name="fire"), Signal(name="advance")
-        self.valid = [Const(1), *(Signal(name=f"valid_s{stage}") for stage in range(1, self.end + 1))]
+        running = Signal(name="running") if self.kernel.resizes else Const(1)
+        self.valid = [running, *(Signal(name=f"valid_s{stage}") for stage in range(1, self.end + 1))]
         self.wires = Wires(m, self.pipeline, lambda stage: self.advance if stage < self.gate else self.en)
         self.loops = self._loops()
 
@@ -74,6 +77,8 @@ class _Builder:
         self._add_accumulators()
         self._add_gate([self._ring(c, i) for c, i in self.channels.values() if isinstance(c, Ring)])
         self._add_outputs(ports)
+        if self.kernel.resizes:
+            self._add_sizes()
 
     def step(self, stage: int) -> Value:
         """A step leaves this stage."""
@@ -87,8 +92,9 @@ class _Builder:
             last=self.kernel.last,
             thresholds=[{flag.threshold for flag in flags if flag.counter is loop} for loop in loops],
             names=[identifier(loop.name) for loop in loops],
+            shortened=[n for n, loop in enumerate(loops) if loop in self.kernel.resizes],
         )
-        self.m.d.comb += nest.advance.eq(self.advance)
+        self.m.d.comb += nest.advance.eq(every([self.advance, self.valid[0]]))
         return nest
 
     def _add(self, expr: Expr) -> None:
@@ -149,14 +155,18 @@ class _Builder:
                 divisor=divisor,
             )
             self.m.d.comb += [generator.at_end.eq(self.loops.at_end), generator.at_last.eq(self.loops.at_last)]
-            self.m.d.comb += generator.advance.eq(self.advance)
+            self.m.d.comb += generator.advance.eq(self.loops.advance)
             for address, signal in results.items():
                 self.m.d.comb += signal.eq(generator.remainder if address.is_remainder else generator.quotient)
 
     def _add_line_buffers(self) -> None:
         for n, ((steps, stage), results) in enumerate(self.rows.items()):
             word = Cat(resized(self.wires.at(delay.value, stage), out.shape()) for delay, out in results.items())
-            buffer = self.m.submodules[f"line_buffer{n}"] = LineBuffer(bits=len(word), steps=steps)
+            rows, _ = in_rows(self.kernel, steps)
+            buffer = self.m.submodules[f"line_buffer{n}"] = LineBuffer(bits=len(word), steps=steps, adjustable=rows > 0)
+            if rows:
+                inner = math.prod(loop.extent for loop in self.kernel.loops[2:])
+                self.m.d.comb += buffer.shorter.eq(_times(self.loops.missing[1], rows * inner))
             self.m.d.comb += [buffer.step.eq(self.step(stage)), buffer.i.eq(word), Cat(results.values()).eq(buffer.o)]
 
     def _add_accumulators(self) -> None:
@@ -215,7 +225,7 @@ class _Builder:
             rest = Signal(range(-1, ii - 1), init=-1, name="rest")
             m.d.sync += rest.eq(Mux(self.fire, ii - 2, rest - (self.en & ~rest[-1])))
             conditions.append(rest[-1])
-        fifos = [(channel, port) for channel, port in self.channels.values() if isinstance(channel, Fifo)]
+        fifos = [(channel, port) for channel, port in self.channels.values() if type(channel) is Fifo]
         served = [port.valid | ~self.wires.at(fifo.wait, gate) for fifo, port in fifos]
         for n, (fifo, port) in enumerate(fifos):
             m.d.comb += port.ready.eq(
@@ -225,6 +235,19 @@ class _Builder:
         for stage in range(self.end):
             passed = self.fire if stage == gate else self.valid[stage]
             m.d.sync += self.valid[stage + 1].eq(Mux(self.wires.enable(stage), passed, self.valid[stage + 1]))
+
+    def _add_sizes(self) -> None:
+        """Between frames the counters stop until the pipeline has drained and the next frame's sizes are in."""
+        m, running = self.m, self.valid[0]
+        sizes = {channel.size: port for channel, port in self.channels.values() if isinstance(channel, SizeFifo)}
+        drained, loading = Signal(name="drained"), Signal(name="loading")
+        takes = every([drained, *(port.valid for port in sizes.values())])
+        m.d.sync += [drained.eq(~Cat(*self.valid, loading, takes).any()), loading.eq(takes)]
+        m.d.sync += running.eq(loading | running & ~(self.advance & self.loops.at_last))
+        m.d.comb += [self.loops.hold.eq(loading), *(port.ready.eq(takes) for port in sizes.values())]
+        for n, missing in self.loops.missing.items():
+            resize = self.kernel.resizes[self.kernel.loops[n]]
+            m.d.sync += missing.eq(Mux(drained, _times(sizes[resize.size].payload, resize.per_step), missing))
 
     def _add_outputs(self, ports: KernelCircuit) -> None:
         m, end, skids = self.m, self.end, []
@@ -237,6 +260,12 @@ class _Builder:
             wiring.connect(m, skid.o, wiring.flipped(getattr(ports, f"o{n}")))
             skids.append(skid)
         m.d.comb += self.en.eq(every(skid.i.ready for skid in skids))
+
+
+def _times(value: Value, factor: int) -> Value:
+    """By shifts and adds, so that no tool spends a DSP on it."""
+    first, *rest = (value.shift_left(bit) for bit in range(factor.bit_length()) if factor >> bit & 1)
+    return sum(rest, first)
 
 
 def _field(beat: Value, field: int, bits: int) -> Value:

@@ -40,7 +40,11 @@ class Stateless:
             assert isinstance(expr, Dot), expr
             values, count = wires.operands(expr), len(expr.left)
             pairs = list(zip(values[:count], values[count:], strict=True))
-            array = MacArray(pairs=[(a.shape(), b.shape()) for a, b in pairs], tree=wires.pipeline.inner[expr])
+            array = MacArray(
+                pairs=[(a.shape(), b.shape()) for a, b in pairs],
+                tree=wires.pipeline.inner[expr],
+                input_registers=wires.pipeline.model.multiplier_inputs,
+            )
             m.submodules[f"mac_{wires.name(expr)}"] = array
             m.d.comb += array.en.eq(wires.enable(start))
             for n, (a, b) in enumerate(pairs):
@@ -96,11 +100,11 @@ def apply(m: Module, name: str, operator: Operator, inputs: Mapping[str, Value],
 class MacArray(wiring.Component):
     """The sum of the products of `pairs`: a multiplier and a register for each, and then an adder tree.
 
-    Latency: one cycle of `en`, and the tree's. Throughput: a sum a cycle. Every hardware multiplier is in one of these.
+    Latency: `input_registers + 1` cycles of `en`, and the tree's. Throughput: a sum a cycle.
     """
 
-    def __init__(self, *, pairs: Sequence[tuple[Shape, Shape]], tree: Operator):
-        self._count, self._tree = len(pairs), tree
+    def __init__(self, *, pairs: Sequence[tuple[Shape, Shape]], tree: Operator, input_registers: int = 0):
+        self._tree, self._input_registers = tree, input_registers
         inputs = {
             f"{side}{n}": In(shape) for n, pair in enumerate(pairs) for side, shape in zip("ab", pair, strict=True)
         }
@@ -114,6 +118,8 @@ class MacArray(wiring.Component):
         products = {}
         for name, operand in self._tree.operands.items():
             a, b = self.pair(int(name))
+            for _ in range(self._input_registers):
+                a, b = register(m, a, self.en, f"a{name}_held"), register(m, b, self.en, f"b{name}_held")
             product = Signal(shape_of(self._tree.pipeline.type_of(operand)), name=f"product{name}")
             m.d.comb += product.eq(a * b)
             products[name] = register(m, product, self.en, f"product{name}_s1")

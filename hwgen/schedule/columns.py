@@ -10,7 +10,7 @@ from hwgen.ir import ops
 from hwgen.ir.evaluate import tabulate
 from hwgen.ir.expr import Const, Expr, Load, Sum, Var
 from hwgen.ir.program import Names, Program, Stage
-from hwgen.ir.traverse import guards, rewrite
+from hwgen.ir.traverse import data_loads, guards, rewrite, substitute
 from hwgen.ir.types import Table
 from hwgen.plan.layout import pixel_axis
 from hwgen.schedule.conditions import conjuncts
@@ -65,7 +65,7 @@ def _factor(stage: Stage, columns: dict[tuple, Stage], names: Names) -> Stage:
             return expr
         for column, terms in taps.items():
             scale = math.gcd(*(factor for _, factor in terms))
-            signs = sum(factor for _, factor in terms) or terms[0][1]
+            signs = sum(factor for _, factor in terms) or min(terms, key=lambda term: _position(term[0]))[1]
             scale = scale if signs > 0 else -scale
             value = ops.linear((term, factor // scale) for term, factor in terms)
             axes = (*stage.axes[:along], Var(x.name, column.width), *stage.axes[along + 1 :])
@@ -105,6 +105,13 @@ def _as_tap(term: Expr, x: Var) -> tuple[_Column, Expr] | None:
     load = ops.load(term.array, [Var(x.name, width) if x in index.free else index for index in term.indices])
     tap = ops.select(ops.all_of(c for c in conditions if x not in c.free), load, fill)
     return _Column(term.indices[moving[0]], width, inside, 0 if inside is ops.TRUE else fill), tap
+
+
+def _position(tap: Expr) -> tuple:
+    """Orders a column's taps from the top, whatever the frame's size."""
+    (load,) = data_loads([tap])
+    middle = {axis: axis.extent // 2 for axis in load.free}
+    return load.array.name, *(substitute(index, middle).lo for index in load.indices)
 
 
 def _keeps_pace(index: Expr) -> bool:

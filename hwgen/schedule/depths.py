@@ -27,8 +27,9 @@ def size_channels(network: Network, model: DelayModel) -> tuple[Plan, dict[str, 
                 pipelines[kernel.name] = pipeline_kernel(kernel, words, model)
         cycles = {name: Pipelining(p.gate, p.end - p.gate + 1, p.released - p.gate) for name, p in pipelines.items()}
         if timed == (cycles, buffered):
-            plan = Plan(network, depths, words, network.interval, timing.latency(cycles, buffered))
-            return plan, pipelines
+            slowest = max(p.kernel.steps * p.kernel.ii + p.turnaround for p in pipelines.values())
+            latency = timing.latency(cycles, buffered)
+            return Plan(network, depths, words, max(network.interval, slowest), latency), pipelines
         timed = cycles, set(buffered)
         depths = timing.depths(cycles, buffered)
         buffered |= {name for name in fifos if depths[name]}

@@ -1,13 +1,13 @@
 """Unroll a program's stages as chosen, and join them up as kernels and channels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from hwgen.ir import ops
 from hwgen.ir.program import Names, Program, Stage
 from hwgen.ir.types import Array
 from hwgen.plan.layout import Layout
-from hwgen.plan.plan import Network, Stream
+from hwgen.plan.plan import Network, Register, Stream
 from hwgen.schedule.fold import Choice
 from hwgen.schedule.group import group
 from hwgen.schedule.kernels import make_kernel
@@ -15,14 +15,20 @@ from hwgen.schedule.unroll import unroll
 
 
 def make_network(
-    program: Program, ports: Mapping[Array, Layout], choices: Mapping[Array, Choice], framing: str
+    program: Program,
+    ports: Mapping[Array, Layout],
+    choices: Mapping[Array, Choice],
+    framing: str,
+    registers: Sequence[Register],
 ) -> Network:
     layouts = {**ports, **{stage.array: choices[stage.array].layout(stage) for stage in program.stages}}
     if framing == "frame":
         program = _without_output_copies(program, layouts)
     groups = group([unroll(stage, choices[stage.array]) for stage in program.stages], layouts)
     framings = {port.array: framing for port in program.outputs}
-    pace = layouts[program.inputs[0].array] if program.inputs else None
+    held = {register.port.array for register in registers}
+    inputs = tuple(Stream(port, layouts[port.array]) for port in program.inputs if port.array not in held)
+    pace = inputs[0].layout if inputs else None
     names = Names.after(program)
 
     # From the outputs back, since a stage that turns out never to count needs no kernel.
@@ -31,9 +37,8 @@ def make_network(
         if wanted & set(each.members):
             kernels.append(make_kernel(each, layouts, wanted, framings, pace, names))
             wanted |= {channel.stream.array for channel in kernels[-1].inputs}
-    inputs = tuple(Stream(port, layouts[port.array]) for port in program.inputs)
     outputs = tuple(Stream(port, layouts[port.array]) for port in program.outputs)
-    return Network(inputs, tuple(reversed(kernels)), outputs, framing)
+    return Network(inputs, tuple(reversed(kernels)), outputs, framing, tuple(registers))
 
 
 def _without_output_copies(program: Program, layouts: Mapping[Array, Layout]) -> Program:

@@ -77,7 +77,7 @@ def _cuts(network: Network) -> Iterator[tuple[int, Cut]]:
             {k.name: range(r.margin, r.margin + n * share * r.rows) for k, r, share in cutting},
             {array: n * share * beats for _, r, share in cutting for array, beats in r.beats.items()},
         )
-        ports = (cut.beats_of(stream.layout) for stream in (*network.inputs, *network.outputs))
+        ports = (cut.beats_of(stream.layout) for stream in network.ports)
         # Whatever sets the pace of the whole frame must set it here too.
         if cut.steps_of(slowest) * slowest.ii >= max(*ports, *(cut.steps_of(k) * k.ii for k in network.kernels)):
             yield n, cut
@@ -87,12 +87,11 @@ def _cuts(network: Network) -> Iterator[tuple[int, Cut]]:
 def _repeat(kernel: Kernel) -> _Repeat:
     """A kernel that does not repeat is given no rows and no beats."""
     counted: list[tuple[Array, Expr]] = [(output.stream.array, output.put) for output in kernel.outputs]
-    controls = [put for _, put in counted]
+    controls = [*(put for _, put in counted), *(value for channel in kernel.inputs for value in channel.controls)]
     for channel in kernel.inputs:
         assert isinstance(channel, Fifo | Ring)
         flows = [channel.take] if isinstance(channel, Fifo) else [channel.need, channel.release]
         counted += [(channel.stream.array, flow) for flow in flows]
-        controls += [*flows, *([channel.wait] if isinstance(channel, Fifo) else [])]
     never = _Repeat(0, 0, dict.fromkeys((array for array, _ in counted), 0))
     if not kernel.loops:
         return never

@@ -49,11 +49,12 @@ class _Actor:
     events: np.ndarray  # the steps that are timed
     inputs: list[_Link] = field(default_factory=list)
     outputs: list[_Link] = field(default_factory=list)
+    is_sample: bool = False  # of a register
 
 
 @dataclass(eq=False)
 class _Link:
-    channel: Fifo | Ring | None  # None into an output port
+    channel: Fifo | Ring | None  # None between ports
     writer: _Actor
     reader: _Actor
     put: np.ndarray  # for each beat, the writer's event
@@ -69,6 +70,13 @@ class Timing:
         for stream in network.inputs:
             port = self._port(cut.beats_of(stream.layout), keeps_late=True)
             self._writers[stream.layout.array] = port, port.events
+        first = np.zeros(1, np.int64)
+        for register in network.registers:  # sampled as a frame's first beat goes in, and on offer along with it
+            port = self._port(register.layout.beats, keeps_late=not network.inputs)
+            port.is_sample = True
+            self._writers[register.layout.array] = port, port.events
+            for stream in network.inputs[:1]:
+                self._link(None, stream.layout.array, port, (first, first), (first, first))
         for kernel in network.kernels:
             self._add_kernel(kernel, cut)
         self.sinks = [self._port(cut.beats_of(stream.layout), keeps_late=False) for stream in network.outputs]
@@ -140,7 +148,7 @@ class _Run:
     def _pipelining(self, actor: _Actor) -> Pipelining:
         if self.pipelining is None:
             return Pipelining(0, 0, 0)
-        return Pipelining(0, 1, 0) if actor.name is None else self.pipelining[actor.name]
+        return Pipelining(0, not actor.is_sample, 0) if actor.name is None else self.pipelining[actor.name]
 
     def _cycles(self, link: _Link) -> tuple[int, int]:
         if isinstance(link.channel, Ring):

@@ -7,6 +7,7 @@ import linecache
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -19,6 +20,7 @@ from hwgen.frontends.numpy.floats.replace import replace_floats
 from hwgen.frontends.numpy.graph import Graph
 from hwgen.frontends.numpy.places import is_users, place_of
 from hwgen.frontends.numpy.public import Argument, array
+from hwgen.frontends.numpy.sizes import with_sizes
 from hwgen.frontends.numpy.stand_ins import standing_in
 from hwgen.frontends.numpy.traced import Traced, lift, new_input
 from hwgen.ir.program import Program
@@ -35,12 +37,13 @@ def read(path: Path, options: Options) -> Program:
     module.__file__ = str(path)
     with _blaming(Source(str(path))), _importing_beside(path, module):
         exec(compile(text, str(path), "exec", dont_inherit=True), vars(module))
-        program = _record(_choose_function(module, options), options)
-    return replace_floats(program)
+        function = _choose_function(module, options)
+        program = _record(function, options)
+    return with_sizes(replace_floats(program), function, options, partial(read, path))
 
 
 def trace(function: Callable, options: Options) -> Program:
-    return replace_floats(_record(function, options))
+    return with_sizes(replace_floats(_record(function, options)), function, options, partial(trace, function))
 
 
 def _record(function: Callable, options: Options) -> Program:

@@ -1,0 +1,42 @@
+"""The extents of a function's inputs that have names, and how to trace it again with others."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from hwgen.frontends.numpy.public import Argument
+from hwgen.ir.program import Program
+from hwgen.options import Options
+
+
+def with_sizes(program: Program, function: Callable, options: Options, again: Callable[[Options], Program]) -> Program:
+    """A decorator names its own sizes. With --arg, the first image's are 'height' and 'width', as are its like's."""
+    shapes = {port.name: port.array.shape for port in program.inputs}
+    named = {
+        name: argument.shape
+        for name, argument in getattr(function, "hwgen_design", {}).items()
+        if isinstance(argument, Argument) and name not in options.args
+    }
+    images = [
+        name for name in shapes if name in options.args and len(shapes[name]) > 1 and name not in options.registers
+    ]
+    plain = {
+        name: ("height", "width", *shapes[name][2:]) for name in images if shapes[name][:2] == shapes[images[0]][:2]
+    }
+    sizes = {
+        extent: value
+        for name, shape in (plain | named).items()
+        for extent, value in zip(shape, shapes.get(name, ()), strict=False)
+        if isinstance(extent, str)
+    }
+
+    def resized(changed: Mapping[str, int]) -> Program:
+        values = {**sizes, **changed}
+        defines = {size: str(values[size]) for shape in named.values() for size in shape if size in changed}
+        args = {
+            name: re.sub(r"\d+x\d+", f"{values['height']}x{values['width']}", options.args[name], count=1)
+            for name in plain
+        }
+        return again(replace(options, defines={**options.defines, **defines}, args={**options.args, **args}))
+
+    return replace(program, sizes=sizes, resized=resized)
