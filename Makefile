@@ -10,7 +10,7 @@ READY := .venv/installed
 # Quoted for the shell, whatever the name holds.
 SOURCE = '$(subst ','\'',$(SRC))'
 
-.PHONY: demo verilog sim synth test test-all lint bench setup help
+.PHONY: demo verilog sim synth test test-all formal lint bench setup help
 
 demo: $(READY) ## (default) Sharpen a photograph in simulated hardware, and compare it with NumPy
 	@$(BIN)/python examples/sharpen_photograph.py
@@ -29,6 +29,9 @@ test: $(READY) ## Run the tests, on all cores
 
 test-all: $(READY) ## Run the slow tests too
 	$(BIN)/python -m pytest -q -n auto --dist worksteal $(FLAGS)
+
+formal: $(READY) ## Prove the control of the FIFO, skid register, line buffer and ring
+	$(BIN)/python -m pytest -v -n auto rtl_tests/test_proofs.py $(FLAGS)
 
 lint: $(READY) ## Check the style and the types
 	$(BIN)/ruff check .
