@@ -26,6 +26,7 @@ from hwgen.schedule.inline import inline
 from hwgen.schedule.isolate import drop_unit_axes, isolate_outputs, isolate_reductions
 from hwgen.schedule.narrow import narrow
 from hwgen.schedule.network import make_network
+from hwgen.schedule.padding import pad_last
 from hwgen.schedule.reductions import apply_tiles, split_flat_axes, write_out_windows
 from hwgen.schedule.registers import argument_registers
 from hwgen.schedule.sizes import resize_at_run_time
@@ -84,6 +85,8 @@ def passes(options: Options) -> list[Callable[[Program], Program]]:
         split_flat_axes,
         partial(write_out_windows, interval=options.interval),
         inline,  # the windows that were written out are now ordinary stages
+        pad_last,
+        inline,  # the pads that have moved
         narrow,
         sum_columns_first,  # last, since inlining would undo it
     ]

@@ -42,6 +42,11 @@ CASES = {
     "zero border": (lambda img: hwgen.correlate(np.pad(img.astype(np.int32), 1), UNEVEN), {"img": GREY}, {}),
     "ragged lanes": (blur, {"img": GREY}, {"lanes": 3}),
     "chain": (lambda img: blur(blur(blur(img, "reflect"), "symmetric")), {"img": GREY}, {"lanes": 2}),
+    "squares of a padded frame": (
+        lambda img: hwgen.correlate(np.pad(img.astype(np.int32), 1) ** 2 + 1, UNEVEN),
+        {"img": GREY},
+        {"lanes": 2},
+    ),
     "wrapped border": (lambda img: blur(img, "wrap"), {"img": "12x14:uint8"}, {}),
     "larger output": (lambda img: np.pad(img, ((2, 1), (3, 0))), {"img": GREY}, {}),
     "crop": (lambda img: img[2:5, 3:9], {"img": GREY}, {"lanes": 4}),

@@ -3,8 +3,8 @@
 import bisect
 import itertools
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from hwgen.datapath.model import DelayModel
@@ -21,6 +21,7 @@ from hwgen.schedule.loop_order import live_bits, loop_orders
 from hwgen.schedule.reductions import MOST_CHAINED, products
 
 MOST_LANES = 2048
+_WIDEST_BORDER = 16
 _MOST_SERIAL_BITS = 4  # of one operand a cycle; a multiplier that takes more is no longer serial
 _FEWEST_SERIAL_CYCLES = 4
 
@@ -34,10 +35,13 @@ class Choice:
     ii: int
     multipliers: int
     serial: bool = False
+    borders: Mapping[Var, int] = field(default_factory=dict)  # padding, which is not worth more lanes
 
     @cached_property
     def cycles(self) -> int:
-        return self.ii * math.prod(-(-axis.extent // self.unroll[axis]) for axis in self.order)
+        return self.ii * math.prod(
+            -(-(axis.extent - self.borders.get(axis, 0)) // self.unroll[axis]) for axis in self.order
+        )
 
     def layout(self, stage: Stage) -> Layout:
         if isinstance(fold_of(stage), Histogram):
@@ -56,10 +60,7 @@ class Folding:
 def fold(program: Program, ports: Mapping[Array, Layout], options: Options, model: DelayModel, dsps: int) -> Folding:
     """The least interval within the budget, and then the least hardware that keeps to it."""
     fastest = max(layout.beats for layout in ports.values())
-    menus = [
-        _Menu(stage, ports.get(stage.array), options.lanes, fastest, options.multipliers, model)
-        for stage in program.stages
-    ]
+    menus = [_Menu(stage, ports, options, fastest, model) for stage in program.stages]
     fastest = max(fastest, *(menu.fastest for menu in menus))
     interval = max(fastest, options.interval or 0)
 
@@ -95,11 +96,11 @@ def fold(program: Program, ports: Mapping[Array, Layout], options: Options, mode
 class _Menu:
     """The choices for one stage."""
 
-    def __init__(
-        self, stage: Stage, port: Layout | None, lanes: int, interval: int, budget: int | None, model: DelayModel
-    ):
+    def __init__(self, stage: Stage, ports: Mapping[Array, Layout], options: Options, interval: int, model: DelayModel):
         self.stage, self.fold, self.model = stage, fold_of(stage), model
         self.is_rolled = isinstance(self.fold, Reduce)
+        port, lanes, budget = ports.get(stage.array), options.lanes, options.multipliers
+        self.borders = {} if port or self.fold is not None or options.interval else _borders(stage, ports)
         self.products = products(stage.value)
         self.loads = data_loads([stage.value])
         self.orders = loop_orders(stage, port)
@@ -185,7 +186,7 @@ class _Menu:
         needed = [op for op in self.products if not self._becomes_constant(op, unroll)]
         lanes = {op: math.prod(unroll.get(axis, 1) for axis in op.free) for op in needed}
         for order in self.orders if self.stage.value.format else self.orders[:1]:  # only a float's II depends on it
-            choice = Choice(order, unroll, self._ii(order, unroll), sum(lanes.values()))
+            choice = Choice(order, unroll, self._ii(order, unroll), sum(lanes.values()), borders=self.borders)
             yield choice
         integers = [op for op in needed if not op.format]
         if integers and self.fold is None:
@@ -230,19 +231,27 @@ class _Menu:
         return cost
 
 
+def _borders(stage: Stage, ports: Collection[Array]) -> dict[Var, int]:
+    """How far each axis reaches beyond a port's that is nearly as long."""
+    extents = {extent for port in ports for extent in port.shape}
+    beyond = {axis: min((axis.extent - n for n in extents if n <= axis.extent), default=0) for axis in stage.axes}
+    return {axis: n for axis, n in beyond.items() if n <= _WIDEST_BORDER and 2 * n < axis.extent}
+
+
 def _weight(op: object) -> int:
     return 30 if isinstance(op, Op) and op.format else 8 if isinstance(op, Op) and op.name == "mul" else 1
 
 
 def _access_cost(load: Load, unroll: Mapping[Var, int], source: Layout, rolled: bool) -> int:
     """Lanes that differ from the source's need a ring, and lanes that slide along an axis need a crossbar too."""
-    lanes, matches, slides = 1, True, False
+    lanes, matches, nests, slides = 1, True, True, False
     for axis, index in enumerate(load.indices):
         width = math.prod(unroll.get(variable, 1) for variable in index.free)
         whole = source.extent(axis) == 1 and all(unroll.get(v, 1) >= v.extent for v in index.free)
         matches &= whole or not index.free or width == source.lanes[axis]
+        nests &= whole or max(width, source.lanes[axis]) % min(width, source.lanes[axis]) == 0
         slides |= width > 1 and (len(index.free) > 1 or bool(find(Op, [index])))
         lanes *= width
     if rolled:
-        return lanes * (4 if slides else 1) + (0 if matches else 2)
-    return 0 if matches else 10 * max(lanes, source.fields)
+        return lanes * (4 if slides else 1) + (0 if matches else 2 if nests else 2 * lanes)
+    return 0 if matches else (10 if nests else 40) * max(lanes, source.fields)

@@ -44,7 +44,7 @@ def inline(program: Program) -> Program:
             continue
         if not uses:
             continue
-        if _is_view(stage) or (len(uses) == 1 and _is_read_in_order(stage, *uses[0])):
+        if is_view(stage) or (len(uses) == 1 and _is_read_in_order(stage, *uses[0])):
             values = {load: _narrowed(stage.at(load.indices), load) for _, load in uses}
         elif planes := _planes(stage, [load for _, load in uses], names):
             values = {load: plane.load(*indices) for load, (plane, indices) in planes.items()}
@@ -78,7 +78,7 @@ def _replace_loads(value: Expr, stage: Stage, values: dict[Load, Expr]) -> Expr:
     return rewrite(value, replaced)
 
 
-def _is_view(stage: Stage) -> bool:
+def is_view(stage: Stage) -> bool:
     """It has at most one load, and does nothing to it but choose it by index."""
     data = [expr for expr in walk([stage.value]) if not expr.is_index]
     loads = [expr for expr in data if isinstance(expr, Load)]

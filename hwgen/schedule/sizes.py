@@ -60,7 +60,9 @@ def resize_at_run_time(network: Network, program: Program, wanted: Mapping[str, 
 
 
 def _refusal(program: Program, size: str, array: str) -> HwgenError:
-    source: Source | None = next((stage.source for stage in program.stages if stage.name == array), None)
+    sources = {stage.name: stage.source for stage in program.stages}
+    array = array if array in sources else array.rpartition("_")[0] or array  # one of its lanes
+    source: Source | None = sources.get(array)
     return HwgenError(
         f"{size} cannot be set at run time: the hardware for '{array}' changes with it",
         "Windows, strides and pointwise steps can follow a size, in rows of at least "
@@ -206,6 +208,10 @@ def _spare_steps(network: Network, size: str) -> int:
             used = [k + n for (counter, k), exact in comparisons if counter is loop for n in range(1 + exact)]
             marks = [_mark(kernel, loop, k) for k in (1, position, loop.extent - 1, *used)]
             least = max(marks) - min(marks)
+            if loop is kernel.loops[0]:  # no fewer rows than the window has
+                rows = max((in_rows(kernel, delay.steps)[0] for delay in find(Delay, kernel.roots)), default=0)
+                taken = [channel.stream.extents[0] for channel in kernel.inputs if channel.stream.extents]
+                least = max(least, loop.extent - max(taken, default=loop.extent) + rows + 1)
             if loop is row_loop(kernel):
                 inner = strides_of([each.extent for each in kernel.loops])[1]
                 least = max(least, -(-(_row_spread(kernel) + _SHORTEST_DELAY) // inner))

@@ -58,6 +58,11 @@ class TallTiming:
         (more, shorter), (fewer, longer) = points[0], points[-1]
         return longer + (fewer and round((longer - shorter) * fewer / (more - fewer)))
 
+    def spans(self, pipelining: Mapping[str, Pipelining], buffered: Collection[str]) -> dict[str, np.ndarray]:
+        points = [(repeats, timing.spans(pipelining, buffered)) for repeats, timing in self._timings]
+        (more, shorter), (fewer, longer) = points[0], points[-1]
+        return {k: span + (fewer and (span - shorter[k]) * fewer // (more - fewer)) for k, span in longer.items()}
+
 
 def _cuts(network: Network) -> Iterator[tuple[int, Cut]]:
     """Ever taller frames, each with how many repeats it lacks. None, if the kernels do not repeat together."""

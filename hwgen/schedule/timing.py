@@ -131,6 +131,11 @@ class Timing:
         early = _Run(self, pipelining, buffered, None).forward({})
         return 1 + max(int(early[sink][-1]) for sink in self.sinks)
 
+    def spans(self, pipelining: Mapping[str, Pipelining], buffered: Collection[str]) -> dict[str, np.ndarray]:
+        """The earliest cycles of each kernel's first step and of its last, in one frame alone."""
+        early = _Run(self, pipelining, buffered, None).forward({})
+        return {actor.name: times[[0, -1]] for actor, times in early.items() if actor.name is not None}
+
     def depths(self, pipelining: Mapping[str, Pipelining], buffered: Collection[str]) -> dict[str, int]:
         """`buffered` names the FIFOs that are more than wires, and so take cycles."""
         repeating = _Run(self, pipelining, buffered, self.interval).depths()
