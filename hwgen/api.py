@@ -40,6 +40,12 @@ class Design:
     def __str__(self) -> str:
         return self._hardware.summary()
 
+    def _repr_html_(self) -> str:
+        """The page that `hwgen report` writes, for a notebook."""
+        from hwgen.report.page import for_notebook
+
+        return for_notebook(self._hardware)
+
     def explain(self) -> str:
         """The design after each stage of the compiler."""
         return self._hardware.explain()

@@ -1,13 +1,18 @@
 """The command line. It imports the compiler only once the arguments are parsed, so that --help is instant."""
 
 import argparse
+import importlib
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from hwgen import __version__
 from hwgen.errors import HardwareError, HwgenError, HwgenWarning
+
+# The modules of the commands that are not in hwgen.commands.
+_HOMES = {"report": "report.command", "sweep": "sweep.command"}
 
 
 def _assignment(text: str) -> tuple[str, str]:
@@ -17,8 +22,24 @@ def _assignment(text: str) -> tuple[str, str]:
     return name, value
 
 
-def _add_design(parser: argparse.ArgumentParser, source_help: str) -> None:
-    """The source, and a flag for each field of Options."""
+def _list_of(kind: type) -> Callable[[str], list[Any]]:
+    def read(text: str) -> list[Any]:
+        try:
+            return [kind(word) for word in text.split(",")]
+        except ValueError:
+            raise argparse.ArgumentTypeError(f"'{text}' is not a list such as 1,2,4") from None
+
+    return read
+
+
+def _add_design(parser: argparse.ArgumentParser, source_help: str, lists: bool = False) -> None:
+    """The source, and a flag for each field of Options. With `lists`, the numbers come several to a flag."""
+
+    def number(kind: type, metavar: str) -> dict[str, Any]:
+        if lists:
+            return {"type": _list_of(kind), "action": "extend", "metavar": f"{metavar},..."}
+        return {"type": kind, "metavar": metavar}
+
     parser.add_argument("source", type=Path, metavar="SOURCE", help=source_help)
     add = parser.add_argument_group("the design").add_argument
     add("--top", metavar="NAME", help="which design, where the source holds several")
@@ -35,12 +56,13 @@ def _add_design(parser: argparse.ArgumentParser, source_help: str) -> None:
     add("--weights", metavar="DIR", help="a network's weights")
     add("--calibrate", metavar="FILE", help="sample inputs for quantising a network")
     add("--signature", metavar="FILE", help="check the design's arguments against a TVM host module")
+    add("--reorder-floats", action="store_const", const=True, help="let long float sums add in a faster order")
     add = parser.add_argument_group("the hardware").add_argument
-    add("--lanes", type=int, metavar="N", help="pixels per clock (default: 1)")
-    add("--multipliers", type=int, metavar="N", help="at most N multipliers in the whole design")
-    add("--interval", type=int, metavar="CYCLES", help="the least hardware that takes a frame every CYCLES")
+    add("--lanes", **number(int, "N"), help="pixels per clock (default: 1)")
+    add("--multipliers", **number(int, "N"), help="at most N multipliers in the whole design")
+    add("--interval", **number(int, "CYCLES"), help="the least hardware that takes a frame every CYCLES")
     add("--target", metavar="PART", help="the device, as PART[-PACKAGE][-SPEED] (default: ecp5-85f)")
-    add("--clock", type=float, metavar="MHZ", help="the clock to pipeline and place for")
+    add("--clock", **number(float, "MHZ"), help="the clock to pipeline and place for")
     add(
         "--framing",
         choices=["frame", "video"],
@@ -91,18 +113,22 @@ def make_parser() -> argparse.ArgumentParser:
     run = command("run", "run the software model alone")
     sim = command("sim", "simulate the Verilog under cocotb, against the software model")
     synth = command("synth", "synthesise, place and route")
+    report = command("report", "write an HTML page about the design")
+    sweep = command("sweep", "build over lists of options and -D values, and plot the Pareto front")
     new = command("new", "write a starter design")
     command("doctor", "say which tools were found and what is missing")
 
     kinds = "a NumPy, Clockwork, HPVM, ONNX, TVMScript or Bohrium file"
     for each in (build, run):
         _add_design(each, kinds)
-    for each in (sim, synth):
+    _add_design(sweep, kinds, lists=True)
+    for each in (sim, synth, report):
         _add_design(each, f"{kinds}, or a folder that 'hwgen build' wrote")
     for each in (run, sim):
         _add_data(each)
-    for each in (build, sim, synth):
+    for each in (build, sim, synth, report):
         each.add_argument("-o", dest="folder", type=Path, metavar="DIR", help="where to build (default: build/NAME)")
+    for each in (build, sim, synth):
         each.add_argument("--explain", action="store_true", help="print the design after each stage of the compiler")
     add = sim.add_argument_group("simulation").add_argument
     add("--simulator", choices=["icarus", "verilator"], help="default: Icarus for short runs, Verilator for long ones")
@@ -111,6 +137,12 @@ def make_parser() -> argparse.ArgumentParser:
     add("--blanking", metavar="H,V", help="a source that ignores tready, idle H cycles a row and V rows a frame")
     add("--waves", nargs="?", const="", metavar="FILE", help="write a VCD trace (default: DIR/NAME.vcd)")
     synth.add_argument("--constraints", type=Path, metavar="FILE", help="an .lpf or .pcf file; writes a bitstream")
+    report.set_defaults(explain=False)
+    add = sweep.add_argument_group("the sweep").add_argument
+    add("-o", dest="folder", type=Path, metavar="DIR", help="for the table and the plot (default: build/FILE_sweep)")
+    add("--synth", action="store_true", help="synthesise, place and route each point too")
+    add("--jobs", type=int, metavar="N", help="points to build at once (default: one for each core)")
+    add("--scheduler", metavar="ADDRESS", help="build on the Dask cluster that has this scheduler")
     new.add_argument("file", type=Path, nargs="?", default=Path("blur.py"), metavar="FILE", help="default: blur.py")
     return parser
 
@@ -118,8 +150,7 @@ def make_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = make_parser().parse_args(argv)
     try:
-        from hwgen import commands
-
+        commands = importlib.import_module(f"hwgen.{_HOMES.get(arguments.command, 'commands')}")
         with warnings.catch_warnings():
             warnings.simplefilter("default", HwgenWarning)
             warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)

@@ -1,0 +1,28 @@
+"""`hwgen report`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from hwgen.built import digest_of, record
+from hwgen.commands import _given, _read_built
+from hwgen.files import replace_file
+from hwgen.frontends import detect
+from hwgen.lower import lower
+from hwgen.report.page import outline, render
+from hwgen.report.results import read_results
+from hwgen.settings import make_options
+
+
+def report(arguments: Namespace) -> None:
+    if arguments.source.is_dir():
+        folder, built = arguments.source, _read_built(arguments)
+        source, options = built.source(folder), built.options(folder)
+    else:
+        folder, source, options = arguments.folder, arguments.source, make_options(_given(arguments))
+    hardware = lower(detect.read(source, options), options)
+    folder = folder or Path("build", hardware.name)
+    expected = {key: value for key, value in outline(hardware).items() if key in ("top", "cycles", "storage")}
+    results = read_results(folder, expected | record(options, (source.absolute(), digest_of(source)), folder))
+    path = folder / f"{hardware.name}.html"
+    replace_file(path, render(hardware, results).encode(errors="replace"))
+    print(f"Report: {path}")

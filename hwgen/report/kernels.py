@@ -1,0 +1,55 @@
+"""What the report says of each kernel."""
+
+from dataclasses import dataclass
+
+from hwgen import inventory
+from hwgen.errors import Source
+from hwgen.lower import Hardware
+from hwgen.plan.plan import Fifo
+from hwgen.schedule.tall import TallTiming
+from hwgen.schedule.timing import Pipelining
+
+
+@dataclass(frozen=True)
+class KernelFacts:
+    name: str
+    source: Source | None
+    cycles: int  # of work in a frame
+    first: int  # the cycle of its first step, in one frame alone
+    last: int
+    stages: int
+    multipliers: int
+    stores: list[inventory.Store]
+    limits: bool  # no kernel or port takes longer
+
+    @property
+    def bits(self) -> int:
+        return sum(store.bits for store in self.stores)
+
+
+def kernel_facts(hardware: Hardware) -> list[KernelFacts]:
+    plan, pipelines = hardware.plan, hardware.pipelines
+    pipelining = {name: Pipelining(p.gate, p.end - p.gate + 1, p.released - p.gate) for name, p in pipelines.items()}
+    buffered = {each.name for each in plan.network.channels if isinstance(each, Fifo) and plan.depths[each.name]}
+    spans = TallTiming(plan.network).spans(pipelining, buffered)
+    stores = inventory.stores(plan, pipelines)
+    return [
+        KernelFacts(
+            name=kernel.name,
+            source=kernel.source,
+            cycles=kernel.steps * kernel.ii,
+            first=int(spans[kernel.name][0]),
+            last=int(spans[kernel.name][1]),
+            stages=pipelines[kernel.name].end + 1,
+            multipliers=inventory.multipliers(pipelines[kernel.name].pipeline),
+            stores=[store for store in stores if store.kernel == kernel.name],
+            limits=kernel.steps * kernel.ii == plan.network.interval,
+        )
+        for kernel in plan.network.kernels
+    ]
+
+
+def label(name: str, longest: int = 36) -> str:
+    """A name as a drawing can hold it. The tables give it whole."""
+    shown = "".join(letter if letter.isprintable() else " " for letter in name).strip() or "?"
+    return shown if len(shown) <= longest else f"…{shown[1 - longest :]}"
