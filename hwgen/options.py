@@ -13,6 +13,7 @@ class Options:
     weights: str | None = None
     calibrate: str | None = None
     signature: str | None = None
+    reorder_floats: bool = False
 
     # Read by the scheduler and the hardware.
     name: str | None = None

@@ -6,6 +6,7 @@ from harness import check_hardware
 from numpy.lib.stride_tricks import sliding_window_view
 
 import hwgen
+from hwgen.frontends import detect
 from hwgen.frontends.numpy import trace
 from hwgen.options import Options
 
@@ -99,3 +100,11 @@ def test_hardware_matches_the_function(case):
     manifest = hardware.manifest()
     assert manifest["multipliers"] <= options.get("multipliers", manifest["multipliers"])
     assert manifest["cycles"]["interval"] <= options.get("interval", manifest["cycles"]["interval"])
+
+
+def test_reordering_lets_a_lone_float_sum_add_a_term_a_cycle():
+    options = Options(args={"a": "700:float16"}, reorder_floats=True)
+    frames = [{"a": draw(np.random.default_rng(seed), "700:float16")} for seed in range(2)]
+    expected = [{"out": frame["a"].astype(float).sum().astype(np.float16)} for frame in frames]
+    assert check_hardware(detect.read(lambda a: a.sum(), options), frames, expected).plan.interval < 750
+    assert hwgen.compile(lambda a: a.sum(), args=options.args).manifest["cycles"]["interval"] > 7 * 700

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hwgen.errors import HwgenError, Source
 from hwgen.ir.program import Program
+from hwgen.ir.reorder import reorder_float_sums
 from hwgen.options import Options
 
 # An ONNX model opens with its small ir_version and then another field's tag.
@@ -54,4 +55,4 @@ def read(source: Path | Callable, options: Options) -> Program:
         from hwgen.frontends.tvm.signature import check_signature
 
         check_signature(program, Path(options.signature))
-    return program
+    return reorder_float_sums(program) if options.reorder_floats else program

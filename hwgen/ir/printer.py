@@ -69,7 +69,7 @@ def _text(expr: Expr, bare: Mapping[Expr, str], bracketed: Mapping[Expr, str]) -
         case Histogram():
             return f"histogram({show_axes(expr.axes)}: {operands})"
     parts_of_node = (getattr(expr, f.name) for f in fields(expr) if f.name not in ("held", "name"))  # type: ignore[arg-type]
-    shown = [bare[part] if isinstance(part, Expr) else str(part) for part in parts_of_node if part is not None]
+    shown = [bare.get(part) or str(part) for part in parts_of_node if part is not None]
     return f"{type(expr).__name__}({', '.join(shown)})" if len(shown) > 1 else shown[0]
 
 
