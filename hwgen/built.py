@@ -30,9 +30,10 @@ class Built:
     def read(folder: Path) -> Built:
         with locked(folder):
             manifest = _read_manifest(folder)
-            if missing := [name for name in _listed(manifest) if not (folder / name).is_file()]:
+            needed = [*manifest["verilog"], *manifest["data"]]
+            if missing := [name for name in needed if not (folder / name).is_file()]:
                 raise HwgenError(f"{folder} lacks {', '.join(missing)}, which {MANIFEST} lists", "Build it again.")
-            return Built(manifest, {name: _text(folder / name) for name in _listed(manifest)})
+            return Built(manifest, {name: _text(folder / name) for name in needed})
 
     def write(self, folder: Path) -> None:
         """Replace this design's earlier files. Those of other designs, and the user's, stay."""
@@ -41,7 +42,7 @@ class Built:
         with locked(folder):
             earlier = _read_manifest(folder) if (folder / MANIFEST).exists() else None
             ours = _listed(earlier) if earlier and earlier["top"] == self.top else []
-            for name in self.manifest["verilog"]:
+            for name in (*self.manifest["verilog"], *self.manifest.get("package", [])):
                 if name not in ours and (folder / name).exists() and "hwgen" not in _text(folder / name)[:1000]:
                     raise HwgenError(f"{folder / name} exists, and hwgen did not write it", "Use another -o or --name.")
             stale = [name for name in ours if name not in files]
@@ -64,7 +65,8 @@ class Built:
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps(dict(self.files), sort_keys=True).encode()).hexdigest()
+        hardware = {name: text for name, text in self.files.items() if name not in self.manifest.get("package", [])}
+        return hashlib.sha256(json.dumps(hardware, sort_keys=True).encode()).hexdigest()
 
     def options(self, folder: Path) -> Options:
         """Those of the build, with paths that work from the current directory."""
@@ -110,7 +112,7 @@ def _text(path: Path) -> str:
 
 
 def _listed(manifest: dict[str, Any]) -> list[str]:
-    return [*manifest["verilog"], *manifest["data"]]
+    return [*manifest["verilog"], *manifest["data"], *manifest.get("package", [])]
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
-from hwgen import describe
+from hwgen import describe, package
 from hwgen.datapath.kernel import KernelPipeline
 from hwgen.datapath.model import DelayModel
 from hwgen.errors import HwgenError
@@ -49,8 +49,9 @@ class Hardware:
 
     @cached_property
     def files(self) -> dict[str, str]:
-        """The Verilog and its data files, by name."""
-        return export(self.component(), self.name, describe.header(self.name, self.plan))
+        """The Verilog, its data files, and those that package it, by name."""
+        files = export(self.component(), self.name, describe.header(self.name, self.plan, self.options))
+        return files | package.files(describe.manifest(self.name, list(files), self.plan, self.pipelines, self.options))
 
     def manifest(self) -> dict[str, Any]:
         """manifest.json, less the record of how it was built."""
@@ -58,7 +59,7 @@ class Hardware:
 
     def component(self) -> Top:
         """A fresh Amaranth component with one stream member for each port."""
-        return Top(self.plan, self.pipelines)
+        return Top(self.plan, self.pipelines, self.options)
 
     def summary(self) -> str:
         """The cycles, storage and multipliers, and the front end's notes."""

@@ -12,6 +12,7 @@ from hwgen.options import Options
 from hwgen.targets import find_target
 
 PATH_OPTIONS = ("weights", "calibrate", "signature")
+_SWITCHES = ("pack", "gbr", "tkeep", "reset_low")
 _LEAST = {"lanes": 1, "multipliers": 0, "interval": 1}
 
 
@@ -29,6 +30,8 @@ def make_options(given: Mapping[str, Any]) -> Options:
             if not os.path.exists(value):
                 raise HwgenError(f"--{name} names {value}, which does not exist")
             values[name] = os.fspath(value)
+        elif name in _SWITCHES and not isinstance(value, bool):
+            raise HwgenError(f"'{name}' is True or False, not {value!r}")
         elif name in ("defines", "args", "registers"):
             values[name] = {key: str(each) for key, each in dict(value).items()}
     options = Options(**values)

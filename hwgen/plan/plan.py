@@ -164,9 +164,20 @@ class Network:
 
 
 @dataclass(frozen=True)
+class Blanking:
+    """The idle time with which sources that ignore tready lose nothing, given a FIFO at each of their ports."""
+
+    horizontal: int  # cycles after each row
+    vertical: int  # rows after each frame
+    fifo: int  # beats
+    ports: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Plan:
     network: Network
     depths: Mapping[str, int]  # by channel: the most beats that are written and not yet released
     words: Mapping[str, int]  # by ring: the words of each bank
     interval: int
     latency: int
+    blanking: Blanking | None = None  # with video framing, where some blanking will do

@@ -1,21 +1,27 @@
-"""A whole design: ports, kernels, and the forks and FIFOs between them."""
+"""A whole design: ports, registers, kernels, and the forks and FIFOs between them."""
 
 from collections import defaultdict
 from collections.abc import Mapping
 
-from amaranth import Cat, Module, Shape, Value
+from amaranth import Module, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from hwgen.datapath.kernel import KernelPipeline
+from hwgen.errors import HwgenError
 from hwgen.ir.program import Names
 from hwgen.ir.types import Array
+from hwgen.options import Options
 from hwgen.plan import plan as planned
-from hwgen.rtl.gates import resized
+from hwgen.rtl import axi_lite, register_map
+from hwgen.rtl.beats import BeatFormat, has_colours
+from hwgen.rtl.framing import FrameStarts, Position, Recovery
 from hwgen.rtl.kernel import KernelCircuit
-from hwgen.rtl.logic import shape_of
 from hwgen.rtl.names import identifier, plain
+from hwgen.rtl.registers import RegisterFile
 from hwgen.rtl.streams import Fifo, Fork, InputRegister
+
+BUS = "s_axil"
 
 
 def port_names(network: planned.Network) -> dict[str, planned.Stream]:
@@ -25,26 +31,30 @@ def port_names(network: planned.Network) -> dict[str, planned.Stream]:
     return {names(f"{side}_{plain(each.port.name)}"): each for side, streams in sides for each in streams}
 
 
-def _element_bits(port: planned.Stream) -> int:
-    return 8 * port.port.type.dtype.itemsize
-
-
 class Top(wiring.Component):
-    """A stream for each port. Where it has marks, its payload is a structure of `data`, `last` and perhaps `user`."""
+    """A stream for each port, and `s_axil` where there are registers or video framing.
 
-    def __init__(self, plan: planned.Plan, pipelines: Mapping[str, KernelPipeline]):
-        self._plan, self._pipelines, self._ports = plan, pipelines, port_names(plan.network)
-        video = plan.network.framing == "video"
+    Where a stream has more pins than tdata, its payload is a structure of `data` and any of `last`, `user` and `keep`.
+    """
+
+    def __init__(self, plan: planned.Plan, pipelines: Mapping[str, KernelPipeline], options: Options):
+        self._plan, self._pipelines, self._ports, self.options = plan, pipelines, port_names(plan.network), options
+        self._video = plan.network.framing == "video"
+        if options.gbr and not any(map(has_colours, self._ports.values())):
+            raise HwgenError("--gbr reorders colours, but no port's pixels have 3 components", "Leave it out.")
         members = {}
         for name, port in self._ports.items():
-            bits, is_input = port.layout.fields * _element_bits(port), name.startswith("s_")
-            marks = {"last": 1, "user": 1} if video else {} if is_input else {"last": 1}
-            payload = data.StructLayout({"data": bits, **marks}) if marks else bits
-            members[name] = (In if is_input else Out)(stream.Signature(payload))
+            payload = BeatFormat(port, options).payload(self._marks(name))
+            members[name] = (In if name.startswith("s_") else Out)(stream.Signature(payload))
+        if register_map.has_bus(plan.network):
+            members[BUS] = In(axi_lite.signature(register_map.address_bits(plan.network)))
         super().__init__(members)
 
+    def _marks(self, name: str) -> tuple[str, ...]:
+        return ("last", "user") if self._video else () if name.startswith("s_") else ("last",)
+
     def pins(self) -> dict[str, Value]:
-        """Every AXI4-Stream pin, by name."""
+        """Every AXI pin, by name."""
         pins: dict[str, Value] = {}
         for name in self._ports:
             port = getattr(self, name)
@@ -53,17 +63,23 @@ class Top(wiring.Component):
                 pins |= {f"{name}_t{field}": port.payload[field] for field, _ in port.payload.shape()}
             else:
                 pins[f"{name}_tdata"] = port.payload
+        if bus := getattr(self, BUS, None):
+            pins |= {f"{BUS}_{pin}": getattr(bus, pin) for pin in bus.signature.members}
         return pins
+
+    def is_input(self, pin: str) -> bool:
+        port, _, role = pin.rpartition("_")
+        if port == BUS:
+            return getattr(self, BUS).signature.members[role].flow == In
+        return port.startswith("s_") != (role == "tready")
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        names = Names()
-        writers: dict[Array, stream.Interface] = {}
+        names = Names(["registers", "frame_starts"])
+        writers = self._inputs(m)
         readers: dict[Array, list[stream.Interface]] = defaultdict(list)
         for name, port in self._ports.items():
-            if name.startswith("s_"):
-                writers[port.layout.array] = self._input(m, name, port)
-            else:
+            if name.startswith("m_"):
                 readers[port.layout.array].append(self._output(m, name, port))
         for kernel in self._plan.network.kernels:
             circuit = KernelCircuit(self._pipelines[kernel.name], self._plan)
@@ -88,20 +104,60 @@ class Top(wiring.Component):
                 m.d.comb += branch.ready.eq(reader.ready)
         return m
 
-    def _input(self, m: Module, name: str, port: planned.Stream) -> stream.Interface:
-        pins, size, bits = getattr(self, name), _element_bits(port), port.layout.array.type.bits
-        beat = self.pins()[f"{name}_tdata"]
-        held = m.submodules[name] = InputRegister(bits=port.layout.bits)
-        m.d.comb += held.i.payload.eq(Cat(beat[n * size : n * size + bits] for n in range(port.layout.fields)))
-        m.d.comb += [held.i.valid.eq(pins.valid), pins.ready.eq(held.i.ready)]
-        return held.o
+    def _inputs(self, m: Module) -> dict[Array, stream.Interface]:
+        """The streams of the input ports and of the registers."""
+        network, pins = self._plan.network, self.pins()
+        ports = {name: port for name, port in self._ports.items() if name.startswith("s_")}
+        writers: dict[Array, stream.Interface] = {}
+        if framed := register_map.has_bus(network):
+            registers = m.submodules.registers = RegisterFile(network)
+            wiring.connect(m, wiring.flipped(getattr(self, BUS)), registers.bus)
+            writers |= registers.streams
+        if network.registers:
+            starts = m.submodules.frame_starts = FrameStarts(len(ports), registers.indices)
+            m.d.comb += [starts.free.eq(registers.free), registers.snap.eq(starts.snap)]
+
+        for n, (name, port) in enumerate(ports.items()):
+            held = m.submodules[name] = self._buffer(port)
+            writers[port.layout.array] = held.o
+            valid, ready = pins[f"{name}_tvalid"], pins[f"{name}_tready"]
+            beat = BeatFormat(port, self.options).fields(pins[f"{name}_tdata"])
+            allowed = None
+            if framed:
+                position = Position(port, starts.indices if network.registers else {})
+                m.submodules[f"{name}__position"] = position
+                m.d.comb += position.advance.eq(held.i.valid & held.i.ready)
+            if network.registers:
+                allowed = ~position.first | starts.may_start[n]
+                m.d.comb += starts.starts[n].eq(position.advance & position.first)
+            if self._video:
+                mended = self._recovery(m, name, beat, position)
+                m.d.comb += registers.faults[n].eq(mended.fault)
+                valid, ready, beat = mended.o.valid, mended.o.ready, mended.o.payload
+            m.d.comb += [held.i.payload.eq(beat), held.i.valid.eq(valid if allowed is None else valid & allowed)]
+            m.d.comb += ready.eq(held.i.ready if allowed is None else held.i.ready & allowed)
+        return writers
+
+    def _buffer(self, port: planned.Stream) -> Fifo | InputRegister:
+        blanking = self._plan.blanking
+        if blanking and port.port.name in blanking.ports:
+            return Fifo(bits=port.layout.bits, depth=blanking.fifo)
+        return InputRegister(bits=port.layout.bits)
+
+    def _recovery(self, m: Module, name: str, beat: Value, position: Position) -> Recovery:
+        pins = getattr(self, name)
+        block = m.submodules[f"{name}__recovery"] = Recovery(bits=len(beat))
+        m.d.comb += [block.i.valid.eq(pins.valid), pins.ready.eq(block.i.ready), block.i.payload.data.eq(beat)]
+        m.d.comb += [block.i.payload[mark].eq(pins.payload[mark]) for mark in self._marks(name)]
+        m.d.comb += [getattr(block, flag).eq(getattr(position, flag)) for flag in ("first", "row_end", "frame_end")]
+        return block
 
     def _output(self, m: Module, name: str, port: planned.Stream) -> stream.Interface:
-        pins, layout = getattr(self, name), port.layout
-        shape, marks = shape_of(layout.array.type), len(pins.payload.shape().members) - 1
-        inner = stream.Signature(layout.bits + marks).create(path=(name, "beat"))
-        fields = [resized(inner.payload[n * shape.width : (n + 1) * shape.width], shape) for n in range(layout.fields)]
-        elements = [resized(field, Shape(_element_bits(port))) for field in fields]
-        m.d.comb += pins.payload.eq(Cat(*elements, inner.payload[layout.bits :]))
+        pins, format, marks = getattr(self, name), BeatFormat(port, self.options), self._marks(name)
+        inner = stream.Signature(port.layout.bits + len(marks)).create(path=(name, "beat"))
+        m.d.comb += pins.payload.data.eq(format.tdata(inner.payload))
+        m.d.comb += [pins.payload[mark].eq(inner.payload[port.layout.bits + n]) for n, mark in enumerate(marks)]
+        if self.options.tkeep:
+            m.d.comb += pins.payload.keep.eq(format.tkeep(inner.payload[port.layout.bits]))
         m.d.comb += [pins.valid.eq(inner.valid), inner.ready.eq(pins.ready)]
         return inner

@@ -9,12 +9,17 @@ from amaranth import ClockDomain, Module, Signal
 from amaranth.back import rtlil
 from amaranth.hdl import Fragment, MemoryInstance
 
+from hwgen.options import Options
 from hwgen.rtl.memory import DATA_FILE, Export
-from hwgen.rtl.top import Top
+from hwgen.rtl.top import BUS, Top
 
 # Amaranth writes each operator at its natural width and leaves Verilog to extend or truncate.
 _WAIVED = ("WIDTH", "CASEINCOMPLETE", "UNSIGNED", "CMPCONST", "LITENDIAN", "INITIALDLY", "SYMRSVDWORD", "UNOPTFLAT")
 _SCRIPT = "read_rtlil <<rtlil\n{}\nrtlil\nproc -norom\nmemory_collect\nwrite_verilog -norename"
+
+
+def reset_pin(options: Options) -> str:
+    return "rst_n" if options.reset_low else "rst"
 
 
 def export(top: Top, name: str, header: str) -> dict[str, str]:
@@ -22,17 +27,21 @@ def export(top: Top, name: str, header: str) -> dict[str, str]:
     m = Module()
     m.domains.sync = domain = ClockDomain()
     m.submodules.core = top
-    ports = {"clk": domain.clk, "rst": domain.rst}
+    reset = reset_pin(top.options)
+    ports = {"clk": domain.clk, reset: domain.rst}
+    if top.options.reset_low:
+        ports[reset] = Signal(name=reset)
+        m.d.comb += domain.rst.eq(~ports[reset])
     for pin, value in top.pins().items():
         ports[pin] = signal = Signal(len(value), name=pin)
-        is_input = pin.startswith("s_") != pin.endswith("ready")
-        m.d.comb += value.eq(signal) if is_input else signal.eq(value)
+        m.d.comb += value.eq(signal) if top.is_input(pin) else signal.eq(value)
     platform = Export(name)
     fragment = Fragment.get(m, platform)
     _forget_contents(fragment)
     text, _ = rtlil.convert_fragment(fragment, {pin: (s, None) for pin, s in ports.items()}, name, emit_src=False)
     verilog = _through_yosys(_plain_module_names(_without_blank_contents(text), name))
     verilog = _load_data_files("endmodule".join(map(_with_enables, verilog.split("endmodule"))))
+    verilog = _with_bus_attributes(verilog, name, list(top.pins()), reset)
     comment = "".join(f"// {line}".rstrip() + "\n" for line in header.splitlines())
     waivers = "".join(f"/* verilator lint_off {warning} */\n" for warning in _WAIVED)
     body = f"{comment}\n/* verilator lint_save */\n{waivers}{verilog}/* verilator lint_restore */\n"
@@ -84,6 +93,31 @@ def _with_enables(module: str) -> str:
 
     module = re.sub(r"  always @\(posedge clk\)\n    (\w+) <= (\\\$\d+ );\n", enabled, module)
     return re.sub(r"  (?:assign|wire(?: \[\d+:0\])?) (\\\$\d+ ).*\n", lambda x: "" if x[1] in gone else x[0], module)
+
+
+def _with_bus_attributes(verilog: str, name: str, pins: list[str], reset: str) -> str:
+    """Those by which Vivado's IP integrator groups the pins into buses."""
+    roles = {pin: pin.rpartition("_")[::2] for pin in pins}
+    buses = ":".join(dict.fromkeys(bus for bus, _ in roles.values()))
+    info = {
+        pin: f"interface:{'aximm' if bus == BUS else 'axis'}:1.0 {bus} {role.upper()}"
+        for pin, (bus, role) in roles.items()
+    }
+    info |= {"clk": "signal:clock:1.0 clk CLK", reset: f"signal:reset:1.0 {reset} RST"}
+    parameters = {
+        "clk": f"ASSOCIATED_BUSIF {buses}, ASSOCIATED_RESET {reset}",
+        reset: f"POLARITY ACTIVE_{'HIGH' if reset == 'rst' else 'LOW'}",
+        f"{BUS}_awaddr": "PROTOCOL AXI4LITE",
+    }
+
+    def marked(port: re.Match[str]) -> str:
+        more = f', X_INTERFACE_PARAMETER = "{parameters[port[1]]}"' if port[1] in parameters else ""
+        return f'  (* X_INTERFACE_INFO = "xilinx.com:{info[port[1]]}"{more} *)\n{port[0]}'
+
+    start = verilog.index(f"module {name}(")
+    end = verilog.index("\nendmodule", start)
+    top = re.sub(r"^  (?:in|out)put (?:\[\d+:0\] )?(\w+);", marked, verilog[start:end], flags=re.MULTILINE)
+    return verilog[:start] + top + verilog[end:]
 
 
 def _load_data_files(verilog: str) -> str:

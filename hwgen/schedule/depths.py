@@ -1,8 +1,11 @@
 """Size every channel, and pipeline every kernel. Each depends a little on the other, so they settle together."""
 
+from functools import partial
+
 from hwgen.datapath.kernel import KernelPipeline, pipeline_kernel
 from hwgen.datapath.model import DelayModel
 from hwgen.plan.plan import Fifo, Network, Plan, Ring
+from hwgen.schedule.blanking import find_blanking
 from hwgen.schedule.rings import words_for
 from hwgen.schedule.tall import TallTiming
 from hwgen.schedule.timing import Pipelining
@@ -29,7 +32,9 @@ def size_channels(network: Network, model: DelayModel) -> tuple[Plan, dict[str, 
         if timed == (cycles, buffered):
             slowest = max(p.kernel.steps * p.kernel.ii + p.turnaround for p in pipelines.values())
             latency = timing.latency(cycles, buffered)
-            return Plan(network, depths, words, max(network.interval, slowest), latency), pipelines
+            turnaround = max(p.turnaround for p in pipelines.values())
+            blanking = find_blanking(network, turnaround, partial(timing.input_times, cycles, buffered))
+            return Plan(network, depths, words, max(network.interval, slowest), latency, blanking), pipelines
         timed = cycles, set(buffered)
         depths = timing.depths(cycles, buffered)
         buffered |= {name for name in fifos if depths[name]}

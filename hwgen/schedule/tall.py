@@ -53,6 +53,13 @@ class TallTiming:
                 return depths[0]
             self._grow()
 
+    def input_times(
+        self, pipelining: Mapping[str, Pipelining], buffered: Collection[str], whole: bool
+    ) -> tuple[dict[Array, np.ndarray], int]:
+        """Of a frame that may lack its middle rows, unless it must be `whole`."""
+        repeats, timing = self._timings[-1]
+        return (Timing(self._network, Cut()) if whole and repeats else timing).input_times(pipelining, buffered)
+
     def latency(self, pipelining: Mapping[str, Pipelining], buffered: Collection[str]) -> int:
         points = [(repeats, timing.latency(pipelining, buffered)) for repeats, timing in self._timings]
         (more, shorter), (fewer, longer) = points[0], points[-1]

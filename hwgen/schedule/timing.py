@@ -136,6 +136,13 @@ class Timing:
         early = _Run(self, pipelining, buffered, None).forward({})
         return {actor.name: times[[0, -1]] for actor, times in early.items() if actor.name is not None}
 
+    def input_times(
+        self, pipelining: Mapping[str, Pipelining], buffered: Collection[str]
+    ) -> tuple[dict[Array, np.ndarray], int]:
+        """The cycle in which each beat of each port goes in, in the run that the depths are for; and its period."""
+        times = _Run(self, pipelining, buffered, self.interval).times()
+        return {array: times[actor] for array, (actor, _) in self._writers.items() if actor.name is None}, self.interval
+
     def depths(self, pipelining: Mapping[str, Pipelining], buffered: Collection[str]) -> dict[str, int]:
         """`buffered` names the FIFOs that are more than wires, and so take cycles."""
         repeating = _Run(self, pipelining, buffered, self.interval).depths()
@@ -201,9 +208,12 @@ class _Run:
             times[actor] = latest
         return times
 
-    def depths(self) -> dict[str, int]:
+    def times(self) -> Times:
         late = self.backward(self.forward({}))
-        times = self.forward({actor: late.pop(actor) for actor in list(late) if actor.keeps_late})
+        return self.forward({actor: late.pop(actor) for actor in list(late) if actor.keeps_late})
+
+    def depths(self) -> dict[str, int]:
+        times = self.times()
         return {link.channel.name: self._depth(link, times) for link in self.timing.links if link.channel}
 
     def _depth(self, link: _Link, times: Times) -> int:
