@@ -17,6 +17,7 @@ from hwgen.targets import Target
 
 _WIDTHS = {"ice40": (2, 4, 8, 16)}  # the shapes that a block RAM comes in
 _WIDTHS_WITH_PARITY = (1, 2, 4, 9, 18, 36)
+_BLOCK_COST = {"ecp5": 128, "ice40": 64, "xc7": 129}  # Yosys's, where a flip-flop costs 1
 
 
 @dataclass(frozen=True)
@@ -25,26 +26,44 @@ class Store:
     kind: str
     words: int
     width: int
+    parts: int = 1  # of a word, each with its own write enable
 
     @property
     def bits(self) -> int:
         return self.words * self.width
 
     def block_rams(self, target: Target) -> int:
-        if self.words <= SMALL_MEMORY or self.bits <= 1024:
-            return 0
-        depths = {
-            w: 1 << (target.block_ram_bits // w).bit_length() - 1
-            for w in _WIDTHS.get(target.family, _WIDTHS_WITH_PARITY)
-        }
-        return min(-(-self.words // depth) * -(-self.width // width) for width, depth in depths.items())
+        """Synthesis weighs block RAM against LUTs, each with the multiplexers that join its pieces in depth."""
+        shapes = _WIDTHS.get(target.family, _WIDTHS_WITH_PARITY)
+        # Parts that are written separately each start a byte of their own.
+        part = self.width // self.parts
+        options = []
+        for width in shapes:
+            stacked = -(-self.words // (1 << (target.block_ram_bits // width).bit_length() - 1))
+            byte = min(width, shapes[-1] // 4 if target.family != "ice40" else 1)
+            blocks = stacked * -(-self.parts * -(-part // byte) * byte // width)
+            options.append((_BLOCK_COST[target.family] * blocks + (stacked - 1) * self.width / 2, blocks))
+        cost, blocks = min(options)
+        if self.kind == "ROM" or target.family == "ice40":
+            return blocks if cost < self.bits / (16 if self.kind == "ROM" else 1) else 0
+        stacked = -(-self.words // (16 if target.family == "ecp5" else 64))
+        return blocks if cost < 4 * stacked * -(-part // 4) * self.parts + (stacked - 1) * self.width / 2 else 0
+
+    def luts(self, target: Target) -> float:
+        """What it takes where it is not in block RAM."""
+        stacked = -(-self.words // 2**target.lut_inputs)
+        if self.block_rams(target):
+            return self.width * (self.words > 1024) * (self.words & self.words - 1 > 0)
+        if self.kind == "ROM":
+            return self.width * (2 * stacked - 1) * 0.7
+        return 0 if self.words == 1 else 6 * stacked * -(-self.width // 4) + (stacked - 1) * self.width
 
 
 def stores(plan: Plan, pipelines: Mapping[str, KernelPipeline]) -> list[Store]:
     return [Store(name, *store) for name, pipelined in pipelines.items() for store in _stores(plan, pipelined)]
 
 
-def _stores(plan: Plan, pipelined: KernelPipeline) -> Iterator[tuple[str, int, int]]:
+def _stores(plan: Plan, pipelined: KernelPipeline) -> Iterator[tuple]:
     pipeline = pipelined.pipeline
     channels = {channel.name: channel for channel in pipelined.kernel.inputs}
     for name, channel in channels.items():
@@ -68,7 +87,7 @@ def _stores(plan: Plan, pipelined: KernelPipeline) -> Iterator[tuple[str, int, i
                 key = f"ring of {stream.array.name}", plan.words[expr.channel], stage, expr.address
                 side_by_side[key][expr.bank] = stream.bits
     for (kind, words, *_), widths in side_by_side.items():
-        yield kind, words, sum(widths.values())
+        yield kind, words, sum(widths.values()), len(widths) if kind.startswith("ring") else 1
 
 
 def multipliers(pipeline: Pipeline) -> int:

@@ -23,6 +23,12 @@ class Wires:
         self.m, self.pipeline, self.enable = m, pipeline, enable
         self._values: dict[ir.Expr, list[Value]] = {}
         self._names: dict[ir.Expr, str] = {}
+        self._owners: dict[ir.Expr, str] = {}  # the user's value that each node works towards
+        for expr in reversed(pipeline.order):
+            if isinstance(expr, Named) and expr.name:
+                self._owners[expr] = identifier(expr.name)
+            if expr in self._owners:
+                self._owners.update(dict.fromkeys(expr.children, self._owners[expr]))
 
     def shape(self, expr: ir.Expr) -> Shape:
         return shape_of(self.pipeline.type_of(expr))
@@ -30,8 +36,9 @@ class Wires:
     def name(self, expr: ir.Expr) -> str:
         if expr not in self._names:
             kind = expr.name.rstrip("_") if isinstance(expr, ir.Op) else type(expr).__name__.lower()
-            given = identifier(expr.name) if isinstance(expr, Named) and expr.name else None
-            self._names[expr] = given or f"{kind}{len(self._names)}"
+            owner, part = self._owners.get(expr), f"{kind}{len(self._names)}"
+            is_owner = isinstance(expr, Named) and expr.name
+            self._names[expr] = part if owner is None else owner if is_owner else f"{owner}_{part}"
         return self._names[expr]
 
     def define(self, expr: ir.Expr, value: Value) -> None:
