@@ -86,6 +86,8 @@ def outcome(seed):
     except HwgenError as error:
         if "own earlier values" in error.cause:
             return "recurrence"
+        if "too intricate" in error.cause:
+            return "intricate"
         assert "nothing has written" in error.cause, seed
         inputs = {t.buffer.name: np.ones(t.shape, t.buffer.type.dtype) for t in nest.inputs}
         with pytest.raises(Unwritten):
@@ -102,4 +104,5 @@ def outcome(seed):
 def test_random_loop_trees_mean_what_running_them_gives(seeds):
     outcomes = Counter(map(outcome, seeds))
     assert outcomes["imported"] > len(seeds) / 3
+    assert outcomes["intricate"] < len(seeds) / 100
     assert outcomes["recurrence"] and outcomes["unwritten"]

@@ -53,9 +53,9 @@ def test_sample_in_hardware(kind, read):
     text, reference = SAMPLES[kind]
     program = read(text)
     frame = random_inputs(program)
-    check_hardware(
-        program, [frame], [{"y": reference(*frame.values()).astype(program.outputs[0].type.dtype)}], same=close
-    )
+    expected = {"y": reference(*frame.values()).astype(program.outputs[0].type.dtype)}
+    large = kind in ("softmax in place", "layer norm", "recurrent cell")  # Icarus crawls through float functions
+    check_hardware(program, [frame], [expected], same=close, simulator="verilator" if large else "icarus")
 
 
 def attention_pool():
@@ -72,7 +72,7 @@ def test_app():
 @pytest.mark.slow
 def test_app_in_hardware():
     program, frame, expected = attention_pool()
-    check_hardware(program, [frame], [expected], same=close)
+    check_hardware(program, [frame], [expected], same=close, simulator="verilator")
 
 
 def test_flat_buffers_and_split_loops_come_back_as_axes(read):

@@ -16,6 +16,8 @@ from hwgen.frontends.loops.nest import Loops, check_count
 from hwgen.ir.expr import Expr, Var
 from hwgen.options import Options
 
+MAX_LOADS = 2048  # of one op
+
 _HINTS = ("add_latency", "index_variable_prefetch_cycle", "coarse_grain_loop_tag", "pretty_print", "sanity_check")
 _STORE_COMMENT = re.compile(r"\s*store is:(.*)", re.DOTALL)
 _PORT_COMMENT = re.compile(r"Stencil\s*<\s*(u?int)\d+_t")
@@ -264,6 +266,8 @@ class _Reader:
 
     def _on_op(self, op: Op, call: Call) -> Op:
         source = self._file.source(call.node)
+        if len(op.loads) > MAX_LOADS:
+            raise HwgenError(f"'{op.name}' has more than {MAX_LOADS:,} loads", "Roll the sum into a loop.", source)
         accesses = op.loads if call.name.endswith("load") else op.stores
         match call.name, [self._string(argument) for argument in call.arguments]:
             case "add_function", [name]:

@@ -18,7 +18,7 @@ from hwgen.ir import ops
 from hwgen.ir.expr import Const, Expr
 from hwgen.ir.types import BOOL, Table, Type
 
-MAX_STEPS = 2_000_000  # expressions and statements evaluated, over the whole header
+MAX_STEPS = 400_000  # expressions and statements evaluated for one op
 MAX_TABLE = 1 << 16
 MAX_DEPTH = 150
 
@@ -83,6 +83,7 @@ class Header:
     def call(self, function: Function, arguments: Sequence[Typed]) -> Typed:
         """The value that the function returns, before it is converted to the declared type."""
         self.file.check_syntax(function.body)
+        self._steps = self._steps if self._depth else 0
         scope: _Scope = ChainMap()
         for parameter, argument in zip(function.parameters, arguments, strict=True):
             scope[parameter.name] = _Variable(parameter.type, self.convert(argument, parameter.type, function.node))
@@ -94,7 +95,7 @@ class Header:
         self._steps += 1
         self._depth += 1
         if self._steps > MAX_STEPS:
-            raise self.file.error(node, f"the header takes more than {MAX_STEPS:,} steps", "Does a loop never end?")
+            raise self.file.error(node, f"the function takes more than {MAX_STEPS:,} steps", "Does a loop never end?")
         if self._depth > MAX_DEPTH:
             raise self.file.error(node, f"this is nested more than {MAX_DEPTH} deep")
 
@@ -167,6 +168,7 @@ class Header:
             raise self.file.error(shape, f"'{name}' cannot have {size} entries; the limit is {MAX_TABLE:,}")
         table = scope[name] = _LocalTable(name, self._type(spelled, declarator), size)
         if initial:
+            self._steps += size
             table.entries = dict.fromkeys(range(size), ops.ZERO)
             table.entries |= {n: entry.to(table.type).expr for n, entry in enumerate(entries)}
 
@@ -296,6 +298,7 @@ class Header:
         if missing := [n for n in reached if n not in table.entries]:
             raise self.file.error(node, f"this can read {table.name}[{missing[0]}], which nothing has written")
         entries = [table.entries[n] for n in reached]
+        self._steps += table.size if len(entries) > 1 else 0
         if len(entries) == 1 or not all(isinstance(entry, Const) for entry in entries):
             value = entries[0]
             for n, entry in zip(reached[1:], entries[1:], strict=True):

@@ -21,7 +21,7 @@ from hwgen.ir import ops
 from hwgen.ir.expr import Const, Expr, Op, Sum, Var
 from hwgen.ir.traverse import walk
 
-MAX_OPERATIONS = 4_000_000  # isl's own count, for one statement
+MAX_OPERATIONS = 1_000_000  # isl's own count, for one question
 _MAX_PIECES = 512
 
 isl: Any = islpy  # its stubs leave out the conversions that its methods make
@@ -41,7 +41,6 @@ def _confirm(holds: bool) -> None:
 @contextmanager
 def bounded_effort(source: Source) -> Iterator[None]:
     """Integer programming can take exponential time, so give up after a fixed amount of work."""
-    _CONTEXT.reset_operations()
     _CONTEXT.set_max_operations(MAX_OPERATIONS)
     try:
         yield
@@ -78,6 +77,7 @@ class _Space:
     """Expressions in isl's terms, over the `first` variables and then whatever else they need."""
 
     def __init__(self, exprs: Sequence[Expr], first: Sequence[Var] = ()):
+        _CONTEXT.reset_operations()
         order = walk(exprs, _is_affine_step)
         unknowns = [expr for expr in order if isinstance(expr, Var) or not _is_affine_step(expr)]
         self.dimensions: list[Expr] = list(dict.fromkeys([*first, *unknowns]))
@@ -237,7 +237,16 @@ def bounding_box(accesses: Sequence[Access]) -> tuple[tuple[int, ...], tuple[int
 def count_disjoint(accesses: Sequence[Access]) -> int:
     """How many accesses touch no cell that an earlier one does."""
     cells = [access.maps()[0].range() for access in accesses]
-    return sum(all(mine.is_disjoint(earlier) for earlier in cells[:n]) for n, mine in enumerate(cells))
+    return sum(overlap.is_empty() for overlap in _overlaps(cells))
+
+
+def _overlaps(sets: Sequence[Any]) -> Iterator[Any]:
+    """What each set has in common with those before it."""
+    seen = None
+    for points in sets:
+        seen = isl.Set.empty(points.get_space()) if seen is None else seen
+        yield points.intersect(seen)
+        seen = seen.union(points).coalesce()
 
 
 def hull(conditions: Sequence[Expr], variables: Sequence[Var]) -> Expr:
@@ -298,9 +307,10 @@ def last_writes(read: Access, writes: Sequence[Access]) -> tuple[dict[int, Flow]
                 when[n] = last[n].apply_range(at)
                 _confirm(last[n].domain().is_equal(earlier.domain()))
         domains = {n: relation.domain() for n, relation in last.items()}
+        contested = not all(overlap.is_empty() for overlap in _overlaps(list(domains.values())))
         for n, relation in last.items():
             points = domains[n].intersect(unwritten)
-            for rival in (m for m in last if m != n and not domains[m].is_disjoint(points)):
+            for rival in (m for m in (last if contested else ()) if m != n and not domains[m].is_disjoint(points)):
                 points = points.subtract(when[n].apply_range(sooner).intersect(when[rival]).domain()).coalesce()
             if not points.is_empty():
                 flows[n] = Flow(read, writes[n], relation.intersect_domain(points), everywhere)
