@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,10 @@ from amaranth.lib import wiring
 from numpy.typing import ArrayLike
 
 from hwgen.built import Built, digest_of, record
-from hwgen.frames import Frames, as_batch, find_port, gather
+from hwgen.frames import Frames, as_batch, find_port
 from hwgen.frontends import detect
-from hwgen.ir import evaluate
 from hwgen.lower import Hardware, lower
+from hwgen.model import Model
 from hwgen.settings import make_options
 from hwgen.tools import tell
 
@@ -63,15 +64,21 @@ class Design:
     def run(self, /, *arrays: ArrayLike, **named: ArrayLike) -> dict[str, np.ndarray]:
         """The software model's outputs by name, for one frame or for a batch along a new first axis."""
         frames, batched = self._frames(arrays, named)
-        return _join([evaluate.run(self._hardware.program, frame) for frame in frames], batched)
+        return _join([self._model.run(frame) for frame in frames], batched)
 
     def simulate(self, /, *arrays: ArrayLike, **named: ArrayLike) -> dict[str, np.ndarray]:
         """As `run`, but from the Verilog. Raises HardwareError unless it matches the model, with and without stalls."""
         from hwgen.sim.check import check
 
         frames, batched = self._frames(arrays, named)
-        expected = [evaluate.run(self._hardware.program, frame) for frame in frames]
-        return _join(check(Built(self.manifest, self._files()), frames, expected).frames, batched)
+        expected = [self._model.run(frame) for frame in frames]
+        files = self._files()
+        result = check(Built(self.manifest, files), frames, expected, hardware=lambda: self._hardware)
+        return _join(result.frames, batched)
+
+    @cached_property
+    def _model(self) -> Model:
+        return Model(self._hardware.program, self.manifest if self._hardware.options.registers else {})
 
     def _files(self) -> dict[str, str]:
         notice = threading.Timer(10, tell, [_STILL_WRITING])
@@ -88,10 +95,10 @@ class Design:
             raise TypeError(f"{self.name} takes each of these inputs once: {', '.join(port.name for port in ports)}")
         batches, batched = {}, False
         for name, array in (given | named).items():
-            port = find_port(name, ports, "input")
-            batches[name] = as_batch(np.asarray(array), port, "the array")
+            port = self._model.fit(find_port(name, ports, "input"), np.shape(array), "the array")
+            batches[name] = list(as_batch(np.asarray(array), port, "the array"))
             batched |= len(batches[name]) > 1 or np.ndim(array) > len(port.array.shape)
-        return gather(batches, ports), batched
+        return self._model.gather(batches), batched
 
 
 def _join(frames: Frames, batched: bool) -> dict[str, np.ndarray]:

@@ -1,7 +1,9 @@
 """What each command does. Each imports what only it needs."""
 
+import re
 from argparse import Namespace
 from dataclasses import dataclass, fields, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +11,14 @@ import numpy as np
 from tqdm import tqdm
 
 from hwgen import datafiles
+from hwgen.api import Design
 from hwgen.built import Built
 from hwgen.errors import HwgenError
-from hwgen.frames import Frames, describe, random_frames
+from hwgen.frames import Frames, describe
 from hwgen.frontends import detect
-from hwgen.ir import evaluate
 from hwgen.ir.program import Port, Program
+from hwgen.lower import Hardware, lower
+from hwgen.model import Model
 from hwgen.options import Options
 from hwgen.settings import make_options
 
@@ -25,43 +29,51 @@ def build(arguments: Namespace) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    program = detect.read(arguments.source, make_options(_given(arguments)))
-    data = _Data.read(program, arguments, random=None if arguments.frames is None else 0)
+    options = make_options(_given(arguments))
+    program = detect.read(arguments.source, options)
+    model = Model(program, lower(program, options).manifest() if options.registers else {})
+    data = _Data.read(model, arguments, random=None if arguments.frames is None else 0)
     for note in program.notes:
         print(note)
-    results = _run_model(program, data.frames)
+    results = _run_model(model, data.frames)
     if not arguments.output and data.labels is None:
         with np.printoptions(threshold=200):
             for port in program.outputs:
-                print(f"{port.name}: {describe(port.array.shape)}, {port.type}\n{results[0][port.name]}")
+                print(f"{port.name}: {describe(results[0][port.name].shape)}, {port.type}\n{results[0][port.name]}")
     data.report(results)
 
 
 def sim(arguments: Namespace) -> None:
     from hwgen.sim.check import check
+    from hwgen.sim.registers import writes
 
     if arguments.seed < 0:
         raise HwgenError(f"--seed must be 0 or more, not {arguments.seed}")
-    if arguments.source.is_dir():
-        folder, built = arguments.source, _read_built(arguments)
-        program = detect.read(built.source(folder), built.options(folder))
+    blanking = _read_blanking(arguments.blanking)
+    folder, built = arguments.source, _read_built(arguments) if arguments.source.is_dir() else None
+    options = built.options(folder) if built else make_options(_given(arguments))
+    program = detect.read(built.source(folder) if built else arguments.source, options)
+    hardware = cache(partial(lower, program, options))
+    if built:
         _check_ports(program, built, folder)
-        data = _Data.read(program, arguments, random=arguments.seed)
-    else:
-        options = make_options(_given(arguments))
-        program = detect.read(arguments.source, options)
-        data = _Data.read(program, arguments, random=arguments.seed)
-        folder, built = _build(program, options, arguments)
+    # Where the registers allow it, bad data is refused before a long build.
+    model = Model(program, built.manifest if built else hardware().manifest() if options.registers else {})
+    data = _Data.read(model, arguments, random=arguments.seed)
+    if not built:
+        folder, built = _write(hardware(), arguments)
     waves = None if arguments.waves is None else Path(arguments.waves or folder / f"{built.top}.vcd")
-    expected = _run_model(program, data.frames)
+    expected = _run_model(model, data.frames)
     times = 2 if len(data.frames) == 1 else 1  # so that one frame follows another
     settings = {"stalls": arguments.stalls, "seed": arguments.seed, "simulator": arguments.simulator, "waves": waves}
-    result = check(built, data.frames * times, expected * times, **settings)
+    result = check(built, data.frames * times, expected * times, blanking=blanking, hardware=hardware, **settings)
 
-    values = len(expected) * sum(port.array.size for port in program.outputs)
+    values = sum(array.size for frame in expected for array in frame.values())
     how = "at full rate, and under stalls after a reset" if arguments.stalls else "at full rate"
     print(f"The Verilog matches the model {how}: {values:,} values in {len(expected)} frame{'s' * (len(expected) > 1)}")
-    print(f"Measured: interval {result.interval:,} cycles, latency {result.latency:,} cycles")
+    if blanking:
+        print("No beat is lost from a source that cannot stall, with blanking {},{}".format(*blanking))
+    changes = ", as registers change between frames" * any(frame for frame, *_ in writes(built, data.frames))
+    print(f"Measured: interval {result.interval:,} cycles, latency {result.latency:,} cycles{changes}")
     print(f"Simulator: {result.simulator}, {result.speed:,.0f} cycles a second")
     if waves:
         print(f"Waves: {waves}")
@@ -100,10 +112,10 @@ def _given(arguments: Namespace) -> dict[str, Any]:
 
 
 def _build(program: Program, options: Options, arguments: Namespace) -> tuple[Path, Built]:
-    from hwgen.api import Design
-    from hwgen.lower import lower
+    return _write(lower(program, options), arguments)
 
-    hardware = lower(program, options)
+
+def _write(hardware: Hardware, arguments: Namespace) -> tuple[Path, Built]:
     design = Design(hardware, arguments.source)
     if arguments.explain:
         print(design.explain(), end="\n\n")
@@ -123,17 +135,27 @@ def _read_built(arguments: Namespace, allowed: tuple[str, ...] = ()) -> Built:
     return Built.read(arguments.source)
 
 
+def _read_blanking(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"(\d{1,6}), ?(\d{1,6})", text)):
+        raise HwgenError(f"cannot read --blanking {text}", "Give idle cycles a row and idle rows a frame: 280,45.")
+    return int(match[1]), int(match[2])
+
+
 def _check_ports(program: Program, built: Built, folder: Path) -> None:
     """The source's digest does not cover what it imports or includes."""
-    for side, ports in (("inputs", program.inputs), ("outputs", program.outputs)):
+    registers = {entry["name"] for entry in built.manifest.get("registers", ())}
+    inputs = tuple(port for port in program.inputs if port.name not in registers)
+    for side, ports in (("inputs", inputs), ("outputs", program.outputs)):
         listed = [(entry["name"], tuple(entry["shape"]), entry["dtype"]) for entry in built.manifest[side]]
         if listed != [(port.name, port.array.shape, str(port.type)) for port in ports]:
             raise HwgenError(f"the source no longer has the {side} that {folder} was built with", "Build it again.")
 
 
-def _run_model(program: Program, frames: Frames) -> Frames:
+def _run_model(model: Model, frames: Frames) -> Frames:
     shown = tqdm(frames, desc="Software model", unit="frame", delay=2, leave=False, disable=None)
-    return [evaluate.run(program, frame) for frame in shown]
+    return [model.run(frame) for frame in shown]
 
 
 @dataclass(frozen=True)
@@ -146,18 +168,26 @@ class _Data:
     outputs: list[tuple[Port, Path]]
 
     @staticmethod
-    def read(program: Program, arguments: Namespace, random: int | None) -> "_Data":
+    def read(model: Model, arguments: Namespace, random: int | None) -> "_Data":
         """`random` seeds the frames that stand in for missing inputs; None insists on files."""
         if arguments.frames is not None and arguments.frames < 1:
             raise HwgenError(f"--frames must be 1 or more, not {arguments.frames}")
+        program = model.program
         if arguments.input or random is None or arguments.labels:
-            frames = datafiles.read_frames(arguments.input, program.inputs)
+            frames = model.gather(datafiles.read_batches(arguments.input, program.inputs, model.fit, model.resets))
         else:
-            frames = random_frames(program.inputs, arguments.frames or (1 if arguments.output else 2), random)
+            frames = model.random(
+                arguments.frames or (1 if arguments.output else 4 if model.is_resizable else 2), random
+            )
         scores = program.outputs[0]
         labels = datafiles.read_labels(arguments.labels, len(frames), scores) if arguments.labels else None
         frames = frames[: arguments.frames]
-        outputs = datafiles.assign(arguments.output, program.outputs, "output")
+        programs = [model.at(model.sizes_of(frame)) for frame in frames]
+        outputs = datafiles.assign(arguments.output, programs[0].outputs, "output")
+        if outputs and any(each is not programs[0] for each in programs):
+            raise HwgenError(
+                f"the frames differ in size, so {outputs[0][1]} cannot hold them", "Give one size at a time."
+            )
         for port, path in outputs:
             datafiles.check_writable(path, port, len(frames))
         return _Data(frames, labels, scores, outputs)

@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +10,14 @@ import numpy as np
 from hwgen import images
 from hwgen.errors import HwgenError
 from hwgen.files import replace_file
-from hwgen.frames import Frames, as_batch, describe, find_port, gather
+from hwgen.frames import Fit, Frames, as_batch, describe, find_port, gather
 from hwgen.ir.program import Port
 
 
-def assign(arguments: Sequence[str], ports: Sequence[Port], side: str) -> list[tuple[Port, Path]]:
-    """Pair each [NAME=]FILE with its port. Files with no name go to the ports not named, in order."""
+def assign(
+    arguments: Sequence[str], ports: Sequence[Port], side: str, held: Container[str] = ()
+) -> list[tuple[Port, Path]]:
+    """Pair each [NAME=]FILE with its port. Files with no name go in order to the ports not named or `held`."""
     names = {port.name for port in ports}
     named, bare = [], []
     for argument in arguments:
@@ -24,7 +26,7 @@ def assign(arguments: Sequence[str], ports: Sequence[Port], side: str) -> list[t
             named.append((find_port(name, ports, side), Path(file).expanduser()))
         else:
             bare.append(Path(argument))
-    free = [port for port in ports if all(port is not taken for taken, _ in named)]
+    free = [port for port in ports if port.name not in held and all(port is not taken for taken, _ in named)]
     if side == "input" and len(free) == 1:  # several files make a batch
         free *= len(bare)
     if len(bare) > len(free):
@@ -34,22 +36,31 @@ def assign(arguments: Sequence[str], ports: Sequence[Port], side: str) -> list[t
 
 
 def read_frames(arguments: Sequence[str], ports: Sequence[Port]) -> Frames:
+    return gather(read_batches(arguments, ports, lambda port, *_: port), ports)
+
+
+def read_batches(
+    arguments: Sequence[str], ports: Sequence[Port], fit: Fit, registers: Container[str] = ()
+) -> dict[str, list[np.ndarray]]:
+    """The frames that are given for each port. A register must be named."""
     batches: dict[str, list[np.ndarray]] = {}
-    for port, path in assign(arguments, ports, "input"):
+    for port, path in assign(arguments, ports, "input", registers):
         files = sorted(each for each in path.iterdir() if images.is_image(each)) if path.is_dir() else [path]
         if not files:
             raise HwgenError(f"there are no images in {path}")
-        batches.setdefault(port.name, []).extend(as_batch(_read(file, port), port, str(file)) for file in files)
-    return gather({name: np.concatenate(parts) for name, parts in batches.items()}, ports)
+        for file in files:
+            array = _read(file, port, fit)
+            batches.setdefault(port.name, []).extend(as_batch(array, fit(port, array.shape, str(file)), str(file)))
+    return batches
 
 
-def _read(path: Path, port: Port) -> np.ndarray:
+def _read(path: Path, port: Port, fit: Fit) -> np.ndarray:
     if _is_numpy(path):
         return _load(path, [port.name, "x"])
     if path.suffix.lower() in (".bin", ".raw"):
         dtype = np.dtype(np.float32) if port.scale else port.type.dtype
         return _load_raw(path, dtype, port.array.shape)
-    pixels = images.read_image(path, port)
+    pixels = images.read_image(path, port, fit)
     return pixels.astype(np.float32) if port.scale else pixels  # pixels are real values, as in calibration
 
 

@@ -1,19 +1,28 @@
 """Fit arrays to a design's ports, without losing anything on the way."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from hwgen.errors import HwgenError, warn
 from hwgen.ir.program import Port
 
+Frame = Mapping[str, np.ndarray]  # by the name of a port or a register
 Frames = list[dict[str, np.ndarray]]
+Fit = Callable[[Port, Sequence[int], str], Port]  # as `Model.fit`
 _MOST_CLIPPED = 0.05  # the share of a quantised input that may saturate without a warning
 
 
 def describe(shape: Sequence[int]) -> str:
     return " x ".join(map(str, shape)) or "a single value"
+
+
+def same_values(got: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Exactly the same, to the sign of a zero. Any NaN equals any NaN."""
+    if got.dtype.kind != "f":
+        return np.asarray(got == wanted)
+    return np.asarray((got == wanted) & (np.signbit(got) == np.signbit(wanted)) | np.isnan(got) & np.isnan(wanted))
 
 
 def find_port(name: str, ports: Sequence[Port], side: str) -> Port:
@@ -73,7 +82,7 @@ def _convert(array: np.ndarray, port: Port, what: str) -> np.ndarray:
     return array.astype(port.type.dtype)
 
 
-def gather(batches: dict[str, np.ndarray], ports: Sequence[Port]) -> Frames:
+def gather(batches: Mapping[str, Sequence[np.ndarray]], ports: Sequence[Port]) -> Frames:
     """A frame for each entry of the batches. An input that is given once, such as a filter's taps, serves them all."""
     if missing := [port for port in ports if port.name not in batches]:
         listed = ", ".join(f"'{port.name}' ({describe(port.array.shape)}, {port.type})" for port in missing)
@@ -82,7 +91,7 @@ def gather(batches: dict[str, np.ndarray], ports: Sequence[Port]) -> Frames:
     if any(len(batch) not in (1, count) for batch in batches.values()):
         listed = ", ".join(f"{len(batch)} for '{name}'" for name, batch in batches.items())
         raise HwgenError(f"the inputs have different numbers of frames: {listed}", "Give each as many, or one.")
-    return [{name: batch[n % len(batch), ...] for name, batch in batches.items()} for n in range(count)]
+    return [{name: np.asarray(batch[n % len(batch)]) for name, batch in batches.items()} for n in range(count)]
 
 
 def random_frames(ports: Sequence[Port], count: int, seed: int) -> Frames:

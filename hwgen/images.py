@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from hwgen.errors import HwgenError
-from hwgen.frames import describe
+from hwgen.frames import Fit, describe
 from hwgen.ir.program import Port
 
 _KEPT_MODES = ("L", "LA", "RGB", "RGBA", "I", "I;16", "I;16L", "I;16B", "F")
@@ -24,18 +24,26 @@ def _layout(port: Port) -> tuple[int, int, int, bool] | None:
         shape = shape[1:]
     if len(shape) == 2:
         return shape[0], shape[1], 1, False
-    if len(shape) == 3 and shape[2] <= 4:
-        return shape[0], shape[1], shape[2], False
-    return (shape[1], shape[2], shape[0], True) if len(shape) == 3 and shape[0] <= 4 else None
+    if len(shape) != 3 or min(shape[0], shape[2]) > 4:
+        return None
+    # Either end may look like components. In a network's batch of one they are the shorter end.
+    if shape[2] > 4 or (len(port.array.shape) > 3 and shape[0] <= shape[2]):
+        return shape[1], shape[2], shape[0], True
+    return shape[0], shape[1], shape[2], False
 
 
-def read_image(path: Path, port: Port) -> np.ndarray:
+def read_image(path: Path, port: Port, fit: Fit) -> np.ndarray:
     """The picture in the port's shape, with its own values."""
     pixels = _decode(path)
     wanted = f"input '{port.name}' is {describe(port.array.shape)}"
     if not (layout := _layout(port)):
         raise HwgenError(f"{path} is an image, but {wanted}", "Give a .npy file.")
-    height, width, components, planar = layout
+    *_, components, planar = layout
+    shape = list(port.array.shape)
+    rows_axis = len(shape) - (2 if planar or len(shape) == 2 else 3)
+    shape[rows_axis : rows_axis + 2] = pixels.shape[:2]
+    port = fit(port, shape, str(path))
+    height, width = port.array.shape[rows_axis : rows_axis + 2]
     if pixels.shape[:2] != (height, width):
         rows, columns = pixels.shape[:2]
         raise HwgenError(

@@ -2,34 +2,51 @@
 
 import itertools
 
+import numpy as np
+
 from hwgen.built import Built
 from hwgen.ir.verify import verify
 from hwgen.lower import lower
+from hwgen.model import Model
 from hwgen.options import Options
 from hwgen.sim.check import check, same_values
 
 SHORT_RUN = 20_000  # cycles
 
 
-def check_hardware(program, frames, expected, *, simulator="icarus", same=None, seed=0, **options):
+def check_hardware(program, frames, expected, *, simulator="icarus", same=None, seed=0, blanking=None, **options):
     """Build a Program, and hold its Verilog to `expected` and to its predicted cycles. Returns the Hardware.
 
-    `frames` and `expected` are lists of dicts of arrays by port name; a design with no inputs takes [{}].
-    `same(got, wanted)` replaces the exact comparison. `options` are fields of Options.
+    `frames` and `expected` are lists of dicts of arrays by port name; a design with no inputs takes [{}]. A register
+    that a frame leaves out has its reset value, and run-time sizes are those of the frame's arrays.
+    `same(got, wanted)` replaces the exact comparison. `blanking` is (H, V), or True for what the build asks.
+    `options` are fields of Options.
     """
     verify(program)
     assert len(frames) == len(expected) > 0
     hardware = lower(program, Options(**options))
     built = Built(hardware.manifest(), hardware.files)
-    predicted = built.manifest["cycles"]
-    for port in built.manifest["outputs"]:
-        shapes = {getattr(frame[port["name"]], "shape", ()) for frame in expected}
-        assert {_squeezed(shape) for shape in shapes} == {_squeezed(port["shape"])}, f"{port} should be {shapes}"
+    model, predicted = Model(program, built.manifest), built.manifest["cycles"]
+    for frame, wanted in zip(frames, expected, strict=True):
+        for port in model.at(model.sizes_of(frame)).outputs:
+            shape = np.shape(wanted[port.name])
+            assert _squeezed(shape) == _squeezed(port.array.shape), f"{port.name} should be {shape}"
+    if blanking is True:
+        blanking = built.manifest["blanking"]["horizontal"], built.manifest["blanking"]["vertical"]
+    settings = {"seed": seed, "simulator": simulator, "same": same or same_values, "hardware": lambda: hardware}
 
     # The interval shows only once the design has filled, so the frames go round again.
-    count = max(len(frames), 8 if 8 * predicted["interval"] <= SHORT_RUN else 4)
-    frames, expected = (list(itertools.islice(itertools.cycle(each), count)) for each in (frames, expected))
-    result = check(built, frames, expected, seed=seed, simulator=simulator, same=same or same_values)
+    count = 8 if 8 * predicted["interval"] <= SHORT_RUN else 4
+    if built.manifest["registers"]:  # the cycles are predicted for the largest size, with no writes between frames
+        check(built, frames, expected, blanking=blanking, **settings)
+        largest = [n for n, frame in enumerate(frames) if not model.sizes_of(frame)]
+        assert largest, "one frame must have the largest size"
+        result = check(built, [frames[largest[0]]] * count, [expected[largest[0]]] * count, stalls=False, **settings)
+    else:
+        frames, expected = (
+            list(itertools.islice(itertools.cycle(each), max(count, len(each)))) for each in (frames, expected)
+        )
+        result = check(built, frames, expected, blanking=blanking, **settings)
     for name in ("latency", "interval"):
         measured = getattr(result, name)
         assert abs(predicted[name] - measured) <= 0.02 * measured + 16, f"{name} {measured}, predicted {predicted}"

@@ -3,6 +3,8 @@
 It wakes about a hundred times a run. job.json says what to do, and result.json what happened.
 """
 
+import bisect
+import itertools
 import json
 import random
 import shutil
@@ -20,6 +22,7 @@ FAULTS = (
     "tvalid or a beat holds unknown bits",
     "an offered beat changed or was withdrawn",
     "a beat came after the last frame",
+    "a beat was lost",
 )
 _STALLS = (0, 64, 64, 96, 96, 192)  # idle cycles in 256; a port keeps one of these for a while
 _PAUSED = 256
@@ -29,11 +32,10 @@ _LONGEST_PAUSE = 100_000
 @dataclass
 class Port:
     name: str
-    beats: int  # in the whole run
-    frame: int  # beats in a frame
+    frames: list[int]  # the beats in each
     stall: Any
     moved: Any
-    report: Any  # a source's first cycle, or a sink's fault
+    fault: Any
     pause_after: int = 0
     pause: int = 0
 
@@ -42,35 +44,42 @@ class Port:
         return int(self.moved.value)
 
     def where(self) -> str:
-        frame, beat = divmod(self.passed, self.frame)
-        return f"{self.name} at beat {beat:,} of {self.frame:,} in frame {frame}"
+        starts = [0, *itertools.accumulate(self.frames)]
+        frame = bisect.bisect(starts, self.passed) - 1
+        beats = self.frames[min(frame, len(self.frames) - 1)]
+        return f"{self.name} at beat {self.passed - starts[frame]:,} of {beats:,} in frame {frame}"
 
 
 class Fault(Exception):
     """The design broke the protocol or stopped."""
 
 
+class Stuck(Fault):
+    """Nothing moves any more."""
+
+
 class Run:
     def __init__(self, dut: Any, job: dict[str, Any], run: dict[str, Any]):
-        def port(n: int, name: str, frame: int) -> Port:
-            report = "began" if n < job["inputs"] else "fault"
-            signals = (getattr(dut, f"{signal}{n}") for signal in ("stall", "beats", report))
-            return Port(name, frame * run["frames"], frame, *signals)
+        def port(n: int, name: str, frames: list[int]) -> Port:
+            return Port(name, frames, *(getattr(dut, f"{signal}{n}") for signal in ("stall", "beats", "fault")))
 
         self.dut, self.stalls, self.latency = dut, run["stalls"], job["latency"]
         self.random = random.Random(run["seed"])
-        self.ports = [port(n, *described) for n, described in enumerate(job["ports"])]
+        self.ports = [port(n, *described) for n, described in enumerate(run["ports"].items())]
         self.sources, self.sinks = self.ports[: job["inputs"]], self.ports[job["inputs"] :]
-        self.patience = 3 * (job["latency"] + job["interval"]) + 1000
+        self.patience = 3 * (job["latency"] + job["interval"] + (run["blanking"] or 0)) + 1000
+        self.dut.sensing.value = int(run["blanking"] is not None)
         self.stride = min(max((job["latency"] + job["interval"] * run["frames"]) // 100, 16), 20_000)
         self.cycles = 0
 
     async def wait(self, cycles: int) -> None:
         await Timer(cycles * PERIOD, "step")
         self.cycles += cycles
-        for sink in self.sinks:
-            if fault := int(sink.report.value):
-                raise Fault(f"{FAULTS[fault]}: {sink.where()}")
+        for port in self.ports:
+            if fault := int(port.fault.value):
+                raise Fault(f"{FAULTS[fault]}: {port.where()}")
+        if refused := int(self.dut.refused.value):
+            raise Fault(f"a write to the register at {refused % 2**32:#x} got an error response")
 
     async def reset(self, rehearsal: bool) -> None:
         self.dut.rehearsal.value, self.dut.wary.value = int(rehearsal), int(self.stalls)
@@ -87,16 +96,16 @@ class Run:
         await self.wait(self.random.randint(1, self.latency * 3 // 2 + 1))
         for side in filter(None, (self.sources, self.sinks)):
             port = self.random.choice(side)
-            port.pause_after, port.pause = self.random.randrange(port.frame), min(self.latency + 32, _LONGEST_PAUSE)
+            port.pause_after, port.pause = self.random.randrange(port.frames[0]), min(self.latency + 32, _LONGEST_PAUSE)
 
     async def stream(self) -> None:
         if self.stalls:
             await self.disturb()
         await self.reset(rehearsal=False)
-        passed = quiet = 0
-        while waiting := [port for port in self.ports if port.passed < port.beats]:
+        passed = written = quiet = 0
+        while waiting := [port for port in self.ports if port.passed < sum(port.frames)]:
             if quiet > self.patience:
-                raise Fault(f"no port has moved for {quiet:,} cycles: " + "; ".join(port.where() for port in waiting))
+                raise Stuck(f"no port has moved for {quiet:,} cycles: " + "; ".join(port.where() for port in waiting))
             paused = [port for port in waiting if port.pause > 0 and port.passed >= port.pause_after]
             for port in self.ports if self.stalls else ():
                 port.stall.value = self.random.choice(_STALLS)
@@ -104,7 +113,8 @@ class Run:
                 port.stall.value, port.pause = _PAUSED, port.pause - self.stride
             await self.wait(self.stride)
             before, passed = passed, sum(port.passed for port in self.ports)
-            quiet = quiet + self.stride if passed == before and not paused else 0
+            earlier, written = written, int(self.dut.written.value)
+            quiet = quiet + self.stride if (passed, written) == (before, earlier) and not paused else 0
             print(f"@beats {passed - before}", flush=True)
         await self.wait(64)  # for a beat too many
 
@@ -119,11 +129,12 @@ async def stream_frames(dut: Any) -> None:
         try:
             await run.stream()
         except Fault as fault:
-            results.append({"fault": str(fault)})
+            levels = [int(getattr(dut, f"level{n}").value) for n in range(job["levels"])]
+            results.append({"fault": str(fault), "levels": levels if isinstance(fault, Stuck) else []})
             break
         for n in range(len(run.sources), len(run.ports)):
             for suffix in ("beats", "ends"):
                 shutil.move(f"port{n}.{suffix}", f"run{number}")
-        began = min((int(source.report.value) for source in run.sources), default=0)
+        began = min((int(getattr(dut, f"began{n}").value) for n in range(len(run.sources))), default=0)
         results.append({"began": began, "cycles": run.cycles})
     Path("result.json").write_text(json.dumps(results))

@@ -7,17 +7,13 @@ import numpy as np
 
 from hwgen.built import Built
 from hwgen.errors import HardwareError
-from hwgen.sim.stream import Frame, Result, Run, stream
+from hwgen.frames import Frame, same_values
+from hwgen.lower import Hardware
+from hwgen.sim.diagnose import diagnose
+from hwgen.sim.stream import Result, Run, stream
 
 Same = Callable[[np.ndarray, np.ndarray], object]  # of two arrays: one truth value, or one for each element
 _STALLED_FRAMES = 3
-
-
-def same_values(got: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Exactly the same, to the sign of a zero. Any NaN equals any NaN."""
-    if got.dtype.kind != "f":
-        return np.asarray(got == wanted)
-    return np.asarray((got == wanted) & (np.signbit(got) == np.signbit(wanted)) | np.isnan(got) & np.isnan(wanted))
 
 
 def compare(got: Sequence[Frame], wanted: Sequence[Frame], how: str, same: Same = same_values) -> None:
@@ -41,13 +37,37 @@ def check(
     *,
     stalls: bool = True,
     seed: int = 0,
+    blanking: tuple[int, int] | None = None,
     simulator: str | None = None,
     waves: Path | None = None,
     same: Same = same_values,
+    hardware: Callable[[], Hardware] | None = None,
 ) -> Result:
-    """Stream all the frames at full rate, and then the first few under stalls. Returns the first run."""
-    runs = [Run(frames), *[Run(frames[:_STALLED_FRAMES], stalls=True, seed=seed)] * stalls]
-    results = stream(built, runs, simulator, waves)
-    for run, result in zip(runs, results, strict=True):
-        compare(result.frames, expected, str(run), same)
+    """Stream all the frames at full rate, and then the first few under stalls and with blanking. Returns the first run.
+
+    `hardware` gives what `built` was made from. With it, a failure is traced to a stage or a buffer.
+    """
+    few = frames[:_STALLED_FRAMES], expected[:_STALLED_FRAMES]
+    runs = [Run(frames, expected, seed=seed), *[Run(*few, stalls=True, seed=seed)] * stalls]
+    runs += [Run(frames, expected, seed=seed, blanking=blanking)] if blanking else []
+    results = []
+    with stream(built, runs, simulator, waves) as recording:
+        for number, run in enumerate(runs):
+            try:
+                results.append(recording.result(number))
+                compare(results[-1].frames, expected, str(run), same)
+            except HardwareError as why:
+                if run.blanking:
+                    raise HardwareError(f"{why}\n{_needed_blanking(built)}") from None
+                if hardware:
+                    raise HardwareError(f"{why}\n{diagnose(hardware(), built, run, recording.simulator)}") from None
+                raise
     return results[0]
+
+
+def _needed_blanking(built: Built) -> str:
+    if needed := built.manifest.get("blanking"):
+        return "The build asks for --blanking {horizontal},{vertical}.".format(**needed)
+    if built.video:
+        return "The design is too slow for such a source. Give it more --lanes or --multipliers."
+    return "Build with --framing video, which adds a FIFO for such a source and states the blanking that it needs."

@@ -1,7 +1,7 @@
 // The clocked half of the bench. Beats come from files and go to files, so Python does not run on every clock.
 
 // High on `stall` of every 256 cycles, at random.
-module hwgen_bench_dice #(parameter SALT = 0) (
+module _hwgen_dice #(parameter SALT = 0) (
     input wire clk, input wire rst, input wire [31:0] seed, input wire [8:0] stall, output wire idle
 );
     reg [31:0] state = 0;
@@ -12,35 +12,124 @@ module hwgen_bench_dice #(parameter SALT = 0) (
 endmodule
 
 // Sends NAME.beats, or in a rehearsal NAME.other. A record is a byte of marks and then the data, high byte first.
-module hwgen_bench_source #(parameter NAME = "", parameter BITS = 8) (
-    input wire clk, input wire rst, input wire idle, input wire rehearsal, input wire [63:0] cycle,
+// The third mark is on a frame's first beat, which waits until the frame is among those `granted`.
+module _hwgen_source #(parameter NAME = "", parameter BITS = 8) (
+    input wire clk, input wire rst, input wire idle, input wire rehearsal,
+    input wire [31:0] granted, input wire [63:0] cycle,
     output reg valid, input wire ready, output reg [BITS-1:0] data, output reg last, output reg user,
-    output reg [63:0] beats, output reg [63:0] began
+    output reg [63:0] beats, output reg [63:0] began, output reg [31:0] begun
 );
+    localparam MARKS = (BITS + 7) / 8 * 8;
     integer file = 0, count;
-    reg [BITS+7:0] record;
+    reg [MARKS+7:0] record;
+    reg first, send;
     initial valid = 0;
     always @(posedge clk)
         if (rst) begin
             if (file != 0) $fclose(file);
             file = $fopen(rehearsal ? {NAME, ".other"} : {NAME, ".beats"}, "rb");
-            {valid, data, last, user, beats, began} <= 0;
+            count = $fread(record, file);
+            {valid, data, last, user, first, beats, began, begun} <= 0;
         end else if (!valid || ready) begin
             if (valid) begin
                 if (beats == 0) began <= cycle;
+                if (first) begun <= begun + 1;
                 beats <= beats + 1;
             end
-            count = 0;
-            if (!idle) count = $fread(record, file);
-            valid <= count != 0;
+            send = !idle && count != 0;
+            if (record[MARKS+2]) send = send && begun + (valid && first) < granted;
+            valid <= send;
             // Between beats the other pins mean nothing, so they mislead.
-            {user, last, data} <= count != 0 ? record[BITS+1:0] : {2'b11, ~data};
+            {first, user, last, data} <= send ? {record[MARKS+:3], record[BITS-1:0]} : {3'b011, ~data};
+            if (send) count = $fread(record, file);
         end
+endmodule
+
+// Paces a source as a sensor would, whatever `ready` says. Each line of NAME.raster is a frame: its rows and a row's
+// beats, and then both with their blanking. A beat that is not taken at once is lost.
+module _hwgen_sensor #(parameter NAME = "") (
+    input wire clk, input wire rst, input wire sensing, input wire [31:0] granted,
+    input wire valid, input wire ready, input wire [63:0] beats, output wire dry, output reg [2:0] fault
+);
+    integer file = 0, count, frame, x, y, rows, columns, height, width;
+    reg [63:0] made;
+    assign dry = sensing && (beats + valid >= made || fault != 0);
+    always @(posedge clk)
+        if (rst) begin
+            if (file != 0) $fclose(file);
+            file = $fopen({NAME, ".raster"}, "r");
+            count = $fscanf(file, "%d %d %d %d", rows, columns, height, width);
+            {frame, x, y} = 0;
+            {made, fault} <= 0;
+        end else if (sensing) begin
+            if (valid && !ready) fault <= 5;
+            if (count == 4 && $unsigned(frame) < granted) begin
+                if (y < rows && x < columns) made <= made + 1;
+                x = (x + 1) % width;
+                if (x == 0) y = (y + 1) % height;
+                if (x == 0 && y == 0) begin
+                    count = $fscanf(file, "%d %d %d %d", rows, columns, height, width);
+                    frame = frame + 1;
+                end
+            end
+        end
+endmodule
+
+// Makes the writes in control.write, or in a rehearsal control.other. Each line is a frame, an address and a word.
+// The frames before the next write's are `granted`, and it waits until they have `all_begun`, so it comes while
+// the last of them is still going in. `refused` is a flag above the address of a write that got an error.
+module _hwgen_control (
+    input wire clk, input wire rst, input wire rehearsal, input wire all_begun,
+    output reg [31:0] granted, output reg [31:0] written, output reg [32:0] refused,
+    output reg [31:0] awaddr, output reg awvalid, input wire awready,
+    output reg [31:0] wdata, output reg wvalid, input wire wready, input wire [1:0] bresp, input wire bvalid
+);
+    integer file = 0, count;
+    reg [31:0] frame, address, word;
+    reg busy;
+
+    task next_write;
+        begin
+            count = $fscanf(file, "%h %h %h", frame, address, word);
+            {granted, awaddr, wdata, busy} <= {count == 3 ? frame : ~32'd0, address, word, 1'b0};
+        end
+    endtask
+
+    initial {awvalid, wvalid, address, word} = 0;
+    always @(posedge clk)
+        if (rst) begin
+            if (file != 0) $fclose(file);
+            file = $fopen(rehearsal ? "control.other" : "control.write", "r");
+            next_write;
+            {awvalid, wvalid, written, refused} <= 0;
+        end else if (!busy) begin
+            if (all_begun && count == 3) {awvalid, wvalid, busy} <= 3'b111;
+        end else begin
+            if (awready) awvalid <= 0;
+            if (wready) wvalid <= 0;
+            if (bvalid) begin
+                if (bresp !== 0) refused <= {1'b1, awaddr};
+                written <= written + 1;
+                next_write;
+            end
+        end
+endmodule
+
+// Writes the beats of a stream inside the design to NAME.beats: each 32-bit word, and then its unknown bits.
+module _hwgen_probe #(parameter NAME = "", parameter BITS = 8) (
+    input wire clk, input wire rst, input wire moves, input wire [BITS-1:0] data
+);
+    integer file = 0;
+    always @(posedge clk)
+        if (rst) begin
+            if (file != 0) $fclose(file);
+            file = $fopen({NAME, ".beats"}, "wb");
+        end else if (moves) $fwrite(file, "%z", data);
 endmodule
 
 // Takes frames of the lengths in NAME.lengths. Writes their beats to NAME.beats, as 32-bit words with the marks
 // above the data, and the cycle of each frame's end to NAME.ends. `fault` indexes FAULTS in bench.py.
-module hwgen_bench_sink #(parameter NAME = "", parameter BITS = 8, parameter ENDLESS = 0) (
+module _hwgen_sink #(parameter NAME = "", parameter BITS = 8, parameter ENDLESS = 0) (
     input wire clk, input wire rst, input wire idle, input wire wary, input wire [63:0] cycle,
     input wire valid, output reg ready, input wire [BITS-1:0] data, input wire last, input wire user,
     output reg [63:0] beats, output reg [2:0] fault

@@ -1,13 +1,15 @@
 """Stream frames through a built design, and collect what comes out."""
 
+import contextlib
 import json
 import tempfile
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -16,10 +18,11 @@ from hwgen import tools
 from hwgen.built import Built
 from hwgen.errors import HardwareError, HwgenError
 from hwgen.files import replace_file
-from hwgen.sim import simulators, wrapper
-from hwgen.sim.bus import LAST, Bus, buses
+from hwgen.frames import Frame
+from hwgen.sim import registers, simulators, wrapper
+from hwgen.sim.bus import LAST, USER, Bus, buses, to_bits, to_bytes
 
-Frame = Mapping[str, np.ndarray]  # by port name
+_FIRST = 4  # the mark that tells the bench's source where a frame begins
 _ICARUS_WORK = 5e7  # cycles times lines of Verilog, beyond which Verilator repays its build
 
 
@@ -28,10 +31,14 @@ class Run:
     """Frames to send back to back. With `stalls`, every port idles at random, after a reset in mid-frame."""
 
     frames: Sequence[Frame]
+    expected: Sequence[Frame]  # their shapes tell how long each output's frames are
     stalls: bool = False
     seed: int = 0
+    blanking: tuple[int, int] | None = None  # a source that ignores tready: idle cycles a row, and idle rows a frame
 
     def __str__(self) -> str:
+        if self.blanking:
+            return "from a source that cannot stall, with blanking {},{}".format(*self.blanking)
         return f"under stalls after a reset (seed {self.seed})" if self.stalls else "at full rate"
 
 
@@ -53,43 +60,74 @@ class Result:
         return round((late[-1] - late[0]) / (len(late) - 1)) if len(late) > 1 else None
 
 
-def stream(built: Built, runs: Sequence[Run], simulator: str | None = None, waves: Path | None = None) -> list[Result]:
-    """Raises HardwareError if the design stops or breaks the protocol. The values are the caller's to judge."""
-    simulator = simulator or _choose_simulator(built, runs)
+@dataclass(frozen=True)
+class Recording:
+    """What a simulation left in its folder."""
+
+    built: Built
+    runs: Sequence[Run]
+    folder: Path
+    reports: list[dict[str, Any]]  # for each run, up to the first with a fault
+    simulator: str
+    speed: float
+
+    def result(self, number: int) -> Result:
+        """Raises HardwareError if the design stopped or broke the protocol. The values are the caller's to judge."""
+        run, report = self.runs[number], self.reports[number]
+        if "fault" in report:
+            raise HardwareError(f"{run}, {report['fault']}")
+        inputs, outputs = buses(self.built)
+        stems = {bus: self.folder / f"run{number}/port{n}" for n, bus in enumerate(outputs, len(inputs))}
+        arrays = {bus.name: _read_frames(stem, bus, run) for bus, stem in stems.items()}
+        ends = np.max([np.loadtxt(stem.with_suffix(".ends"), int, ndmin=1) for stem in stems.values()], axis=0)
+        frames = [dict(zip(arrays, frame, strict=True)) for frame in zip(*arrays.values(), strict=True)]
+        return Result(frames, (ends - report["began"] + 1).tolist(), self.simulator, self.speed)
+
+    def probed(self, probe: int, bits: int, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Up to `count` beats that a probe saw in the last run, as bits[beat, bit], and which bits were unknown."""
+        words = -(-bits // 32)
+        with (self.folder / f"probe{probe}.beats").open("rb") as file:
+            file.seek(8 * words * first)
+            records = np.frombuffer(file.read(8 * words * count), np.uint8).reshape(-1, words, 2, 4)
+        values, unknown = (to_bits(records[:, :, half].reshape(-1, 4 * words))[:, :bits] for half in range(2))
+        return values, unknown
+
+
+@contextlib.contextmanager
+def stream(
+    built: Built,
+    runs: Sequence[Run],
+    simulator: str | None = None,
+    waves: Path | None = None,
+    probes: wrapper.Probes | None = None,
+) -> Iterator[Recording]:
+    simulator, probes = simulator or _choose_simulator(built, runs), probes or wrapper.Probes()
     if simulator not in tools.SIMULATORS:
         raise HwgenError(f"there is no simulator '{simulator}'", f"Use {' or '.join(tools.SIMULATORS)}.")
-    inputs, outputs = buses(built)
+    sensors = _sensors(built) if any(run.blanking for run in runs) else []
     with tempfile.TemporaryDirectory(prefix="hwgen-sim-") as scratch:
         folder = Path(scratch)
         (folder / "ports.v").write_bytes(resources.files("hwgen.sim").joinpath("ports.v").read_bytes())
-        (folder / "bench.v").write_text(wrapper.wrap(built))
+        (folder / "bench.v").write_text(wrapper.wrap(built, sensors, probes))
         sources = ["bench.v", "ports.v", *built.copy_to(folder)]
         command = simulators.compile_sources(simulator, folder, sources, wrapper.TOP, waves is not None)
-        for number, run in enumerate(runs):
-            _write_run(folder / f"run{number}", run, inputs, outputs)
-        job = {
-            **built.manifest["cycles"],
-            "inputs": len(inputs),
-            "ports": [(bus.port, bus.beats) for bus in (*inputs, *outputs)],
-            "runs": [{"frames": len(run.frames), "stalls": run.stalls, "seed": run.seed} for run in runs],
-        }
-        (folder / "job.json").write_text(json.dumps(job))
-        beats = sum(len(run.frames) for run in runs) * sum(bus.beats for bus in (*inputs, *outputs))
+        described = [_write_run(folder / f"run{number}", run, built) for number, run in enumerate(runs)]
+        job = {"inputs": len(built.manifest["inputs"]), "levels": len(probes.levels), "runs": described}
+        (folder / "job.json").write_text(json.dumps(built.manifest["cycles"] | job))
+        beats = sum(sum(frames) for run in described for frames in run["ports"].values())
         seconds = _run_bench([*command, f"+verilator+seed+{runs[-1].seed % 2**30 + 1}"], folder, beats)
         if waves:
             replace_file(waves, (folder / "waves.vcd").read_bytes())
         reports = json.loads((folder / "result.json").read_text())
         speed = sum(report.get("cycles", 0) for report in reports) / seconds
-        results = []
-        for number, (run, report) in enumerate(zip(runs, reports, strict=False)):
-            if "fault" in report:
-                raise HardwareError(f"{run}, {report['fault']}")
-            stems = {bus: folder / f"run{number}/port{n}" for n, bus in enumerate(outputs, len(inputs))}
-            arrays = {bus.name: _read_frames(stem, bus, run) for bus, stem in stems.items()}
-            ends = np.max([np.loadtxt(stem.with_suffix(".ends"), int, ndmin=1) for stem in stems.values()], axis=0)
-            frames = [dict(zip(arrays, frame, strict=True)) for frame in zip(*arrays.values(), strict=True)]
-            results.append(Result(frames, (ends - report["began"] + 1).tolist(), simulator, speed))
-        return results
+        yield Recording(built, runs, folder, reports, simulator, speed)
+
+
+def _sensors(built: Built) -> list[Bus]:
+    """The largest input, and any with the same raster. Others, such as weights, wait for tready as usual."""
+    if not (inputs := buses(built)[0]):
+        raise HwgenError(f"{built.top} has no input, so --blanking cannot apply")
+    return [bus for bus in inputs if bus.grid == max(inputs, key=lambda each: each.beats).grid]
 
 
 def _choose_simulator(built: Built, runs: Sequence[Run]) -> str:
@@ -99,18 +137,48 @@ def _choose_simulator(built: Built, runs: Sequence[Run]) -> str:
     return "icarus" if cycles * (lines + 200) < _ICARUS_WORK else "verilator"
 
 
-def _write_run(folder: Path, run: Run, inputs: Sequence[Bus], outputs: Sequence[Bus]) -> None:
-    def records(bus: Bus, array: np.ndarray) -> bytes:
-        return np.column_stack([bus.marks(), bus.pack(array)[:, ::-1]]).tobytes()
+def _write_run(folder: Path, run: Run, built: Built) -> dict[str, Any]:
+    """Writes the files that ports.v reads. Returns the run as bench.py takes it."""
 
+    def records(bus: Bus, frame: Frame) -> bytes:
+        bus = bus.carrying(frame[bus.name])
+        marks = bus.marks()
+        marks[0] |= _FIRST
+        return np.column_stack([bus.pack(frame[bus.name]), to_bytes(bus.keep()), marks])[:, ::-1].tobytes()
+
+    def lines(rows: Iterable[Iterable[int]], form: str) -> str:
+        return "".join(" ".join(format(number, form) for number in row) + "\n" for row in rows)
+
+    # What goes in before the reset must differ from what goes in after.
+    other = [{name: np.flip(array) for name, array in run.frames[-1].items()}] * 2
+    inputs, outputs = buses(built)
+    sized = {bus: [bus.carrying(frame[bus.name]) for frame in run.frames] for bus in inputs}
+    sized |= {bus: [bus.carrying(frame[bus.name]) for frame in run.expected] for bus in outputs}
+    horizontal, vertical = run.blanking or (0, 0)
+    if not inputs and registers.writes(built, run.frames):
+        raise HwgenError(
+            f"{built.top} has no input stream, so there is no telling which frame a write to a register reaches",
+            "Give the value as the register's reset value: --register NAME=VALUE.",
+        )
     folder.mkdir()
+    (folder / "control.write").write_text(lines(registers.writes(built, run.frames), "x"))
+    (folder / "control.other").write_text(lines(registers.writes(built, other), "x"))
     for n, bus in enumerate(inputs):
-        arrays = [np.reshape(frame[bus.name], bus.shape) for frame in run.frames]
-        (folder / f"port{n}.beats").write_bytes(b"".join(records(bus, array) for array in arrays))
-        if run.stalls:  # what goes in before the reset must differ from what goes in after
-            (folder / f"port{n}.other").write_bytes(2 * records(bus, np.flip(arrays[-1])))
+        (folder / f"port{n}.beats").write_bytes(b"".join(records(bus, frame) for frame in run.frames))
+        if run.stalls:
+            (folder / f"port{n}.other").write_bytes(b"".join(records(bus, frame) for frame in other))
+        rasters = [(*each.grid, each.grid[0] + vertical, each.grid[1] + horizontal) for each in sized[bus]]
+        (folder / f"port{n}.raster").write_text(lines(rasters, "d"))
     for n, bus in enumerate(outputs, len(inputs)):
-        (folder / f"port{n}.lengths").write_text(f"{bus.beats}\n" * len(run.frames))
+        (folder / f"port{n}.lengths").write_text(lines([[each.beats] for each in sized[bus]], "d"))
+    pause = max(((vertical + 1) * (bus.grid[1] + horizontal) for bus in inputs), default=0)
+    return {
+        "frames": len(run.frames),
+        "ports": {bus.port: [each.beats for each in frames] for bus, frames in sized.items()},
+        "stalls": run.stalls,
+        "seed": run.seed,
+        "blanking": pause if run.blanking else None,
+    }
 
 
 def _run_bench(command: Sequence[str], folder: Path, beats: int) -> float:
@@ -131,19 +199,20 @@ def _run_bench(command: Sequence[str], folder: Path, beats: int) -> float:
     return time.monotonic() - start
 
 
-def _read_frames(stem: Path, bus: Bus, run: Run) -> list[np.ndarray]:
-    records = np.fromfile(stem.with_suffix(".beats"), np.uint8).reshape(len(run.frames), bus.beats, -1)
-    frames, due = [], bus.marks()
-    for number, frame in enumerate(records):
-        marks = frame[:, bus.width] & 3
-        for beat in np.flatnonzero(marks != due)[:1]:
-            wrong = LAST if (marks[beat] ^ due[beat]) & LAST else marks[beat] ^ due[beat]
-            what = (
-                f"{'tlast' if wrong == LAST else 'tuser'} is {'missing' if due[beat] & wrong else 'high out of turn'}"
-            )
+def _read_frames(stem: Path, port: Bus, run: Run) -> list[np.ndarray]:
+    sized = [port.carrying(frame[port.name]) for frame in run.expected]
+    ends = np.cumsum([bus.beats for bus in sized])
+    records = np.fromfile(stem.with_suffix(".beats"), np.uint8).reshape(ends[-1], -1)
+    frames = []
+    for number, (bus, frame) in enumerate(zip(sized, np.split(records, ends[:-1]), strict=True)):
+        keep, marks = bus.keep(), bus.marks()
+        due = np.column_stack([keep, marks & LAST != 0, marks & USER != 0])
+        for beat, bit in np.argwhere(to_bits(frame[:, bus.width :])[:, : due.shape[1]] != due)[:1]:
+            pin = [*(f"tkeep[{n}]" for n in range(keep.shape[1])), "tlast", "tuser"][bit]
+            what = f"{pin} is {'missing' if due[beat, bit] else 'high out of turn'}"
             raise HardwareError(f"{run}, {what}: {bus.port} at beat {beat:,} of {bus.beats:,} in frame {number}")
-        array, spare = bus.unpack(frame[:, : bus.width])
-        if spare.tobytes().strip(b"\0"):
+        array, is_padded = bus.unpack(frame[:, : bus.width])
+        if not is_padded:
             raise HardwareError(f"{run}, a short beat is not padded with zeros: {bus.port} in frame {number}")
         frames.append(array)
     return frames

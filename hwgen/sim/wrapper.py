@@ -1,9 +1,12 @@
-"""The bench's top module: a clock, the design, and a source or a sink from ports.v on each port."""
+"""The bench's top module: a clock, the design, and the modules of ports.v on its pins."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from hwgen.built import Built
-from hwgen.sim.bus import Bus, buses, pins
+from hwgen.sim.bus import Bus, buses, has_registers, pins, reset_pin
 
-TOP = "hwgen_bench"
+TOP = "hwgen_bench_"  # no design's name begins or ends with an underscore, so the bench's modules do
 _SHARED = "/*verilator public_flat_rw*/"  # with bench.py; sharing every signal would slow Verilator down
 
 _MODULE = """\
@@ -20,41 +23,94 @@ module {top};
     reg rst {shared} = 1;
     reg rehearsal {shared} = 0;
     reg wary {shared} = 0;
+    reg sensing {shared} = 0;
     reg [31:0] seed {shared} = 0;
     reg [63:0] cycle = 0;
     always @(posedge clk) cycle <= rst ? 0 : cycle + 1;
-{ports}
-    \\{design} dut(.clk(clk), .rst(rst), {connections});
+    wire rst_n = !rst;
+    wire [31:0] granted, written {shared};
+    wire [32:0] refused {shared};
+{parts}
+    \\{design} dut(.clk(clk), {connections});
 endmodule
 """
 
 _PORT = """
-    wire {p}_tvalid, {p}_tready, {p}_tlast, {p}_tuser, idle{n};
-    wire [{bits}-1:0] {p}_tdata;
+    wire idle{n};
     reg [8:0] stall{n} {shared} = 0;
     wire [63:0] beats{n} {shared};
-    wire [{report_bits}-1:0] {report}{n} {shared};
-    hwgen_bench_dice #({n}) dice{n}(clk, rst, seed, stall{n}, idle{n});
-    hwgen_bench_{role} #(.NAME("port{n}"), .BITS({bits}){parameters}) port{n}(
-        clk, rst, idle{n}, {mode}, cycle,
-        {p}_tvalid, {p}_tready, {p}_tdata, {p}_tlast, {p}_tuser, beats{n}, {report}{n});
+    wire [2:0] fault{n} {shared};
+    _hwgen_dice #({n}) dice{n}(clk, rst, seed, stall{n}, idle{n});
+"""
+
+_SOURCE = """\
+    wire [63:0] began{n} {shared};
+    wire [31:0] begun{n};
+    wire dry{n};
+    wire [{bits}-1:0] beat{n};
+    wire last{n}, user{n};
+    assign {beat} = beat{n};
+    _hwgen_source #("port{n}", {bits}) port{n}(clk, rst, idle{n} || dry{n}, rehearsal, granted, cycle,
+        {p}_tvalid, {p}_tready, beat{n}, last{n}, user{n}, beats{n}, began{n}, begun{n});
+"""
+
+_SENSOR = """\
+    _hwgen_sensor #("port{n}") sensor{n}(
+        clk, rst, sensing, granted, {p}_tvalid, {p}_tready, beats{n}, dry{n}, fault{n});
+"""
+
+_SINK = """\
+    _hwgen_sink #("port{n}", {bits}, {endless}) port{n}(clk, rst, idle{n}, wary, cycle,
+        {p}_tvalid, {p}_tready, {beat}, {p}_tlast, {user}, beats{n}, fault{n});
+"""
+
+_CONTROL = """
+    wire [31:0] address;
+    assign s_axil_awaddr = address;
+    _hwgen_control control(clk, rst, rehearsal, {all_begun}, granted, written, refused,
+        address, s_axil_awvalid, s_axil_awready, s_axil_wdata, s_axil_wvalid, s_axil_wready,
+        s_axil_bresp, s_axil_bvalid);
+    assign s_axil_wstrb = 15, s_axil_bready = 1, s_axil_araddr = 0, s_axil_arvalid = 0, s_axil_rready = 0;
 """
 
 
-def wrap(built: Built) -> str:
-    """Ports are numbered from 0, inputs first."""
+@dataclass(frozen=True)
+class Probes:
+    """What to watch inside the design, in Verilog. The design's instance is `dut`."""
+
+    streams: Sequence[tuple[str, int]] = ()  # an Amaranth stream's path and its bits; the beats go to probeN.beats
+    levels: Sequence[str] = ()  # conditions that are read when the run stops
+
+
+def wrap(built: Built, sensors: Sequence[Bus], probes: Probes) -> str:
+    """Ports are numbered from 0, inputs first. Those in `sensors` can be fed at a pace of their own."""
 
     def port(n: int, bus: Bus) -> str:
-        common = {"n": n, "p": bus.port, "bits": 8 * bus.width, "shared": _SHARED}
-        if n < len(inputs):
-            return _PORT.format(
-                **common, role="source", mode="rehearsal", report="began", report_bits=64, parameters=""
-            )
-        endless = f", .ENDLESS({int(not inputs)})"
-        sink = _PORT.format(**common, role="sink", mode="wary", report="fault", report_bits=3, parameters=endless)
-        return sink if bus.video else f"{sink}    assign {bus.port}_tuser = 0;\n"
+        p = bus.port
+        beat = f"{{{p}_tkeep, {p}_tdata}}" if bus.tkeep else f"{p}_tdata"
+        common = {"n": n, "p": p, "bits": bus.bits, "beat": beat, "shared": _SHARED}
+        text = _PORT.format(**common)
+        if n >= len(inputs):
+            return text + _SINK.format(**common, endless=int(not inputs), user=f"{p}_tuser" if bus.video else "1'b0")
+        text += _SOURCE.format(**common) + f"    assign {p}_tlast = last{n}, {p}_tuser = user{n};\n" * bus.video
+        if bus in sensors:
+            return text + _SENSOR.format(**common)
+        return text + f"    assign dry{n} = 0, fault{n} = 0;\n"
 
     inputs, outputs = buses(built)
-    ports = "".join(port(n, bus) for n, bus in enumerate([*inputs, *outputs]))
-    connections = ", ".join(f".{pin}({pin})" for side in pins(built) for pin in side)
-    return _MODULE.format(top=TOP, shared=_SHARED, ports=ports, design=built.top, connections=connections)
+    widths = {pin: bits for side in pins(built) for pin, bits in side.items()}
+    parts = [f"    wire [{bits - 1}:0] {pin};\n" for pin, bits in widths.items()]
+    parts += [port(n, bus) for n, bus in enumerate([*inputs, *outputs])]
+    if has_registers(built):
+        parts.append(
+            _CONTROL.format(all_begun=" && ".join(["1'b1", *(f"begun{n} >= granted" for n in range(len(inputs)))]))
+        )
+    else:
+        parts.append("    assign granted = ~0, written = 0, refused = 0;\n")
+    for n, (path, bits) in enumerate(probes.streams):
+        moves = f"{path}__valid && {path}__ready"
+        parts.append(f'    _hwgen_probe #("probe{n}", {bits}) probe{n}(clk, rst, {moves}, {path}__payload);\n')
+    for n, level in enumerate(probes.levels):
+        parts.append(f"    wire level{n} {_SHARED};\n    assign level{n} = ({level}) === 1'b1;\n")
+    connections = ", ".join(f".{pin}({pin})" for pin in (reset_pin(built), *widths))
+    return _MODULE.format(top=TOP, shared=_SHARED, parts="".join(parts), design=built.top, connections=connections)

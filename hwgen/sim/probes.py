@@ -1,0 +1,64 @@
+"""Where a design's kernels and buffers lie in its Verilog.
+
+Amaranth renames a wire as it passes between modules, but a component's own members keep their names inside it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from amaranth.hdl import Fragment
+
+from hwgen.lower import Hardware
+from hwgen.plan import plan as planned
+from hwgen.rtl.kernel import KernelCircuit, output_bits
+from hwgen.rtl.memory import Export
+from hwgen.rtl.ring import RingBuffer
+from hwgen.rtl.streams import Fifo
+from hwgen.sim.wrapper import Probes
+
+_CORE = "dut.core"
+
+
+@dataclass(frozen=True)
+class Places:
+    """Verilog for each kernel's outputs and for each channel, by the name of the array or the channel."""
+
+    outputs: dict[str, tuple[str, int]]  # the stream's path, and its bits
+    conditions: dict[tuple[str, str], str]  # ("held", array), ("full", channel) and ("empty", channel)
+
+    @property
+    def probes(self) -> Probes:
+        return Probes(list(self.outputs.values()), list(self.conditions.values()))
+
+
+def locate(hardware: Hardware) -> Places:
+    def blocked(stream: str) -> str:
+        return f"{stream}__valid && !{stream}__ready"
+
+    # A kernel is followed by its rings, which are inside it, and then by its FIFOs, each in the order of its channels.
+    blocks = _blocks(Fragment.get(hardware.component(), Export(hardware.name)), _CORE)
+    outputs, conditions = {}, {}
+    for kernel in hardware.plan.network.kernels:
+        path = _next(blocks, KernelCircuit)
+        for n, output in enumerate(kernel.outputs):
+            outputs[output.stream.array.name] = f"{path}.o{n}", output_bits(output)
+            conditions["held", output.stream.array.name] = blocked(f"{path}.o{n}")
+        for n, channel in sorted(enumerate(kernel.inputs), key=lambda pair: isinstance(pair[1], planned.Fifo)):
+            entrance, empty = f"{path}.i{n}", f"!{path}.i{n}__valid"
+            if isinstance(channel, planned.Ring):
+                empty = f"!{_next(blocks, RingBuffer)}.available"
+            elif hardware.plan.depths[channel.name]:
+                entrance = f"{_next(blocks, Fifo)}.i"
+            conditions["full", channel.name], conditions["empty", channel.name] = blocked(entrance), empty
+    return Places(outputs, conditions)
+
+
+def _blocks(fragment: Fragment, path: str) -> Iterator[tuple[object, str]]:
+    for child, name, _ in fragment.subfragments:
+        if child.origins:
+            yield child.origins[0], f"{path}.{name}"
+        yield from _blocks(child, f"{path}.{name}")
+
+
+def _next(blocks: Iterator[tuple[object, str]], kind: type) -> str:
+    return next(path for block, path in blocks if isinstance(block, kind))

@@ -1,0 +1,122 @@
+"""Designs that are broken on purpose: the bench names the first stage that differs, or the buffer that is stuck."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy_tools import by_port, results, traced
+from random_programs import random_case
+
+from hwgen.built import Built
+from hwgen.cli import main
+from hwgen.errors import HardwareError
+from hwgen.lower import lower
+from hwgen.options import Options
+from hwgen.sim.check import check
+from hwgen.sim.diagnose import diagnose
+from hwgen.sim.stream import Run
+
+IMAGES = np.random.default_rng(0).integers(0, 256, (2, 5, 23), np.uint8)
+SOURCE = """\
+import numpy as np
+
+def chain(img):
+    rising = img[:, 1:].astype(np.int16) * {tap} - img[:, :-1]
+    sums = np.cumsum(rising[:, ::-1], axis=1, dtype=np.int32)
+    return sums[:, ::-1] // 2
+"""
+
+
+def rejoin(img):
+    sums = np.cumsum(img[:, ::-1], axis=1, dtype=np.int32)
+    return sums[:, ::-1] - img
+
+
+def failure(function, damage, simulator="icarus"):
+    """What the bench says of a design whose Verilog came from `damage(hardware)`."""
+    program = traced(function, IMAGES[0])
+    hardware = damage(lower(program, Options()))
+    frames, expected = [{"img": image} for image in IMAGES], [{"out": function(image)} for image in IMAGES]
+    with pytest.raises(HardwareError) as caught:
+        built = Built(hardware.manifest(), hardware.files)
+        check(built, frames, expected, simulator=simulator, hardware=lambda: hardware)
+    return str(caught.value)
+
+
+def shallow(channel, depth):
+    def damage(hardware):
+        assert hardware.plan.depths[channel] > depth
+        return replace(hardware, plan=replace(hardware.plan, depths={**hardware.plan.depths, channel: depth}))
+
+    return damage
+
+
+@pytest.mark.parametrize("simulator", ["icarus", pytest.param("verilator", marks=pytest.mark.slow)])
+def test_a_fifo_that_is_too_shallow_is_named(simulator):
+    said = failure(rejoin, shallow("img_to_out", 8), simulator)
+    assert "no port has moved" in said and "differs" not in said
+    assert re.search(
+        r"stuck is the FIFO 'img_to_out', planned for 8 beats.*test_diagnosis.py:\d+.*more of 'sums'", said
+    )
+
+
+def test_a_ring_that_is_one_too_shallow_for_a_row_is_named():
+    assert "stuck is the ring 'sums_to_out', planned for 22 beats" in failure(rejoin, shallow("sums_to_out", 22))
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """A built folder, 'built', in the working directory."""
+    monkeypatch.chdir(tmp_path)
+    build(tap=5, folder="built")
+    return Path("built")
+
+
+def build(tap, folder):
+    Path("chain.py").write_text(SOURCE.format(tap=tap))
+    assert main(["build", "chain.py", "--arg", "img=4x12:uint8", "--lanes", "3", "-o", folder]) == 0
+
+
+def test_a_wrong_tap_is_traced_to_its_stage(folder, capsys):
+    build(tap=3, folder="other")
+    Path("chain.py").write_text(SOURCE.format(tap=5))
+    (folder / "chain.v").write_text(Path("other/chain.v").read_text())
+    assert main(["sim", "built"]) == 1
+    said = capsys.readouterr().err
+    assert "output 'out' of frame 0 differs" in said
+    assert re.search(
+        r"first stage that differs is 'rising' \(chain.py:4\): in frame 0, it gives -?\d+ at \[0, 0\]", said
+    )
+
+
+def test_a_dropped_tlast_is_traced_to_its_stage(folder, capsys):
+    verilog = (folder / "chain.v").read_text()
+    module = re.search(r"module chain__\w*out_out0\(.*?endmodule", verilog, re.DOTALL)[0]
+    (folder / "chain.v").write_text(verilog.replace(module, re.sub(r"beat <= (.*);", r"beat <= \1 << 1 >> 1;", module)))
+    assert main(["sim", "built"]) == 1
+    said = capsys.readouterr().err
+    assert "tlast is missing: m_axis_out at beat 15" in said
+    assert re.search(
+        r"first stage that differs is 'out' .*its values are right, but its tlast is wrong at beat 15", said
+    )
+
+
+def test_verilog_that_cannot_be_probed_still_gets_its_fault_named(folder, capsys):
+    verilog = (folder / "chain.v").read_text().replace(" core (", " renamed (")
+    (folder / "chain.v").write_text(verilog.replace("assign m_axis_out_tlast =", "assign m_axis_out_tlast = 0 &"))
+    assert main(["sim", "built"]) == 1
+    assert re.search(r"tlast is missing.*\n.*cannot be probed", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 16))])
+def test_no_stage_of_a_sound_design_is_blamed(seed):
+    case = random_case(seed)
+    program = traced(case.function, *case.frames[0])
+    hardware = lower(program, Options(**case.options))
+    frames = [by_port(program, arrays) for arrays in case.frames]
+    run = Run(frames, [results(program, case.function, arrays) for arrays in case.frames], stalls=True)
+    assert "every beat that left a stage matched" in diagnose(
+        hardware, Built(hardware.manifest(), hardware.files), run, "icarus"
+    )
