@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
-from hwgen import describe, package
+from hwgen import describe, inventory, limits, package
 from hwgen.datapath.kernel import KernelPipeline
 from hwgen.datapath.model import DelayModel
 from hwgen.errors import HwgenError
@@ -16,6 +16,7 @@ from hwgen.options import Options
 from hwgen.plan.layout import Layout
 from hwgen.plan.plan import Network, Plan
 from hwgen.plan.printer import show_plan
+from hwgen.rtl.beats import check_bus_options
 from hwgen.rtl.names import identifier
 from hwgen.rtl.top import Top
 from hwgen.rtl.verilog import export
@@ -102,12 +103,15 @@ def lower(program: Program, options: Options) -> Hardware:
         with warnings.catch_warnings(action="ignore"):  # they were given once already
             return _schedule(program.resized(sizes), options, model)[1]
 
+    check_bus_options(network, options)
     network = resize_at_run_time(network, fused, options.registers, plan_at)
     plan, pipelines = size_channels(network, model)
+    limits.check_storage((f"{s.kind} in '{s.kernel}'", s.bits) for s in inventory.stores(plan, pipelines))
     return Hardware(program, options, fused, plan, pipelines, (*program.notes, *notes))
 
 
 def _schedule(program: Program, options: Options, model: DelayModel) -> tuple[Program, Network, list[str]]:
+    limits.check_program(program, options)
     registers = argument_registers(program, options.registers)
     fused = program
     for run in passes(options):
@@ -118,6 +122,7 @@ def _schedule(program: Program, options: Options, model: DelayModel) -> tuple[Pr
     aim = options
     while True:
         folding = fold(fused, ports, aim, model, find_target(options.target).dsps)
+        limits.check_unrolling((stage, folding.choices[stage.array].unroll) for stage in fused.stages)
         network = make_network(fused, ports, folding.choices, options.framing, registers)
         interval = network.interval
         if options.interval is None or aim.interval is None or interval <= options.interval:

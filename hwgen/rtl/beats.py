@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from amaranth import Cat, Const, Mux, Shape, Value
 from amaranth.lib import data
 
+from hwgen.errors import HwgenError
 from hwgen.options import Options
-from hwgen.plan.plan import Stream
+from hwgen.plan.plan import Network, Stream
 from hwgen.rtl.gates import resized
 from hwgen.rtl.logic import shape_of
 
@@ -18,10 +19,15 @@ def row_elements(port: Stream) -> int:
     return math.prod(port.layout.array.shape[axis] for axis in port.layout.row_axes)
 
 
-def has_colours(port: Stream) -> bool:
+def _has_colours(port: Stream) -> bool:
     """Each beat holds whole pixels of three components."""
     layout = port.layout
     return bool(layout.order) and layout.array.shape[layout.order[-1]] == layout.lanes[layout.order[-1]] == 3
+
+
+def check_bus_options(network: Network, options: Options) -> None:
+    if options.gbr and not any(map(_has_colours, (*network.inputs, *network.outputs))):
+        raise HwgenError("--gbr reorders colours, but no port's pixels have 3 components", "Leave it out.")
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ class BeatFormat:
     def slots(self) -> list[int]:
         """The fields, from the low bits up."""
         fields = range(self.port.layout.fields)
-        return [n - n % 3 + _GBR[n % 3] for n in fields] if self.options.gbr and has_colours(self.port) else [*fields]
+        return [n - n % 3 + _GBR[n % 3] for n in fields] if self.options.gbr and _has_colours(self.port) else [*fields]
 
     def _bytes(self, elements: int) -> int:
         return -(-elements * self.element_bits // 8)

@@ -8,13 +8,12 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from hwgen.datapath.kernel import KernelPipeline
-from hwgen.errors import HwgenError
 from hwgen.ir.program import Names
 from hwgen.ir.types import Array
 from hwgen.options import Options
 from hwgen.plan import plan as planned
 from hwgen.rtl import axi_lite, register_map
-from hwgen.rtl.beats import BeatFormat, has_colours
+from hwgen.rtl.beats import BeatFormat
 from hwgen.rtl.framing import FrameStarts, Position, Recovery
 from hwgen.rtl.kernel import KernelCircuit
 from hwgen.rtl.names import identifier, plain
@@ -40,8 +39,6 @@ class Top(wiring.Component):
     def __init__(self, plan: planned.Plan, pipelines: Mapping[str, KernelPipeline], options: Options):
         self._plan, self._pipelines, self._ports, self.options = plan, pipelines, port_names(plan.network), options
         self._video = plan.network.framing == "video"
-        if options.gbr and not any(map(has_colours, self._ports.values())):
-            raise HwgenError("--gbr reorders colours, but no port's pixels have 3 components", "Leave it out.")
         members = {}
         for name, port in self._ports.items():
             payload = BeatFormat(port, options).payload(self._marks(name))
