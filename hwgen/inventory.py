@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hwgen.datapath.delays import SHORTEST_IN_RAM
 from hwgen.datapath.kernel import KernelPipeline
 from hwgen.datapath.nodes import Call, Dot, Lookup
-from hwgen.datapath.pipeline import SMALL_MEMORY, Pipeline
+from hwgen.datapath.pipeline import Pipeline
 from hwgen.plan.plan import Fifo, Plan
 from hwgen.plan.resizing import in_rows
 from hwgen.plan.values import Accumulate, Bins, Delay, Read

@@ -22,7 +22,7 @@ from hwgen.schedule.reductions import MOST_CHAINED, products
 
 MOST_LANES = 2048
 _WIDEST_BORDER = 16
-_MOST_SERIAL_BITS = 4  # of one operand a cycle; a multiplier that takes more is no longer serial
+_MOST_SERIAL_BITS = 4  # of one operand a cycle, over all lanes; any more is a multiplier in disguise
 _FEWEST_SERIAL_CYCLES = 4
 
 
@@ -100,6 +100,7 @@ class _Menu:
         self.stage, self.fold, self.model = stage, fold_of(stage), model
         self.is_rolled = isinstance(self.fold, Reduce)
         port, lanes, budget = ports.get(stage.array), options.lanes, options.multipliers
+        self.is_fixed = bool(port or stage.hints)
         self.borders = {} if port or self.fold is not None or options.interval else _borders(stage, ports)
         self.products = products(stage.value)
         self.loads = data_loads([stage.value])
@@ -192,8 +193,9 @@ class _Menu:
         if integers and self.fold is None:
             bits = max(min(side.type.bits for side in op.operands) for op in integers)
             floats = sum(lanes[op] for op in needed if op.format)
-            for ii in {max(-(-bits // n), _FEWEST_SERIAL_CYCLES) for n in range(1, _MOST_SERIAL_BITS + 1)}:
-                yield replace(choice, ii=ii, multipliers=floats, serial=True)
+            most = _MOST_SERIAL_BITS // (1 if self.is_fixed else max(lanes.values()))
+            for ii in {max(-(-bits // n), _FEWEST_SERIAL_CYCLES) for n in range(1, most + 1)}:
+                yield replace(choice, ii=ii, multipliers=floats, serial=True, borders={})
 
     def _becomes_constant(self, product: Op, unroll: Mapping[Var, int]) -> bool:
         """Unasked, only a pixel's few components are spread into constants: a layer's weights stay in a ROM."""
@@ -232,10 +234,14 @@ class _Menu:
 
 
 def _borders(stage: Stage, ports: Collection[Array]) -> dict[Var, int]:
-    """How far each axis reaches beyond a port's that is nearly as long."""
-    extents = {extent for port in ports for extent in port.shape}
-    beyond = {axis: min((axis.extent - n for n in extents if n <= axis.extent), default=0) for axis in stage.axes}
-    return {axis: n for axis, n in beyond.items() if n <= _WIDEST_BORDER and 2 * n < axis.extent}
+    """How far each axis reaches beyond a port's, where the stage is that port's frame with a border round it."""
+    for port in ports:
+        beyond = {axis: axis.extent - extent for axis, extent in zip(stage.axes, port.shape, strict=False)}
+        if len(beyond) == len(stage.axes) and all(
+            0 <= n <= min(_WIDEST_BORDER, a.extent // 2) for a, n in beyond.items()
+        ):
+            return beyond
+    return {}
 
 
 def _weight(op: object) -> int:

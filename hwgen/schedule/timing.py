@@ -20,6 +20,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hwgen import limits
 from hwgen.ir.types import Array
 from hwgen.plan.plan import Fifo, Kernel, Network, Ring
 from hwgen.schedule.steps import Cut
@@ -64,6 +65,8 @@ class _Link:
 
 class Timing:
     def __init__(self, network: Network, cut: Cut):
+        for layout in (*(c.stream for c in network.channels), *(s.layout for s in (*network.inputs, *network.outputs))):
+            limits.check_timed(layout, cut.beats_of(layout))
         self.actors: list[_Actor] = []
         self.links: list[_Link] = []
         self._writers: dict[Array, tuple[_Actor, np.ndarray]] = {}
