@@ -10,19 +10,26 @@ READY := .venv/installed
 # Quoted for the shell, whatever the name holds.
 SOURCE = '$(subst ','\'',$(SRC))'
 
+# The camera is built with its settings in registers. Without FLAGS, its simulation develops a photograph.
+ifeq ($(SRC),apps/camera.py)
+PRESET := --framing video --clock 148.5 --register height --register width
+PRESET += --register gains=256 --register matrix=256,0,0,0,256,0,0,0,256
+SHOW := $(if $(FLAGS),,$(BIN)/python examples/develop_photograph.py)
+endif
+
 .PHONY: demo verilog sim synth test test-all formal lint bench setup help
 
 demo: $(READY) ## (default) Sharpen a photograph in simulated hardware, and compare it with NumPy
 	@$(BIN)/python examples/sharpen_photograph.py
 
 verilog: $(READY) ## Write the Verilog of APP=name, or of SRC=file, with FLAGS=...
-	$(BIN)/hwgen build $(SOURCE) $(FLAGS)
+	$(BIN)/hwgen build $(SOURCE) $(PRESET) $(FLAGS)
 
 sim: $(READY) ## Simulate it against the software model
-	$(BIN)/hwgen sim $(SOURCE) $(FLAGS)
+	$(or $(SHOW),$(BIN)/hwgen sim $(SOURCE) $(PRESET) $(FLAGS))
 
 synth: $(READY) ## Synthesise, place and route it
-	$(BIN)/hwgen synth $(SOURCE) $(FLAGS)
+	$(BIN)/hwgen synth $(SOURCE) $(PRESET) $(FLAGS)
 
 test: $(READY) ## Run the tests, on all cores
 	$(BIN)/python -m pytest -q -n auto --dist worksteal -m "not slow" $(FLAGS)

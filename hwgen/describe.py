@@ -104,7 +104,7 @@ def manifest(name: str, files: Sequence[str], plan: Plan, pipelines: Pipelines, 
 
 def header(name: str, plan: Plan, options: Options) -> str:
     reset = f"a synchronous reset that is active {'low' if options.reset_low else 'high'}"
-    lines = [f"{name}, written by hwgen.", "", f"clk, {reset_pin(options)}: the clock, and {reset}."]
+    lines = [f"Module {name}, written by hwgen.", "", f"clk, {reset_pin(options)}: the clock, and {reset}."]
     for pins, stream in port_names(plan.network).items():
         port = _port(pins, stream)
         lines.append(
