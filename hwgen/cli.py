@@ -12,7 +12,7 @@ from hwgen import __version__
 from hwgen.errors import HardwareError, HwgenError, HwgenWarning
 
 # The modules of the commands that are not in hwgen.commands.
-_HOMES = {"report": "report.command", "sweep": "sweep.command"}
+_HOMES = {"report": "report_command", "sweep": "sweep.command", "send": "board.command"}
 
 
 def _assignment(text: str) -> tuple[str, str]:
@@ -113,6 +113,7 @@ def make_parser() -> argparse.ArgumentParser:
     run = command("run", "run the software model alone")
     sim = command("sim", "simulate the Verilog under cocotb, against the software model")
     synth = command("synth", "synthesise, place and route")
+    send = command("send", "stream frames through a board, against the software model")
     report = command("report", "write an HTML page about the design")
     sweep = command("sweep", "build over lists of options and -D values, and plot the Pareto front")
     new = command("new", "write a starter design")
@@ -124,7 +125,7 @@ def make_parser() -> argparse.ArgumentParser:
     _add_design(sweep, kinds, lists=True)
     for each in (sim, synth, report):
         _add_design(each, f"{kinds}, or a folder that 'hwgen build' wrote")
-    for each in (run, sim):
+    for each in (run, sim, send):
         _add_data(each)
     for each in (build, sim, synth, report):
         each.add_argument("-o", dest="folder", type=Path, metavar="DIR", help="where to build (default: build/NAME)")
@@ -136,7 +137,11 @@ def make_parser() -> argparse.ArgumentParser:
     add("--no-stalls", dest="stalls", action="store_false", help="run at full rate only")
     add("--blanking", metavar="H,V", help="a source that ignores tready, idle H cycles a row and V rows a frame")
     add("--waves", nargs="?", const="", metavar="FILE", help="write a VCD trace (default: DIR/NAME.vcd)")
-    synth.add_argument("--constraints", type=Path, metavar="FILE", help="an .lpf or .pcf file; writes a bitstream")
+    add = synth.add_mutually_exclusive_group().add_argument
+    add("--constraints", type=Path, metavar="FILE", help="an .lpf or .pcf file; writes a bitstream")
+    add("--board", choices=["icebreaker", "ulx3s"], help="writes a bitstream with a serial bridge, for 'hwgen send'")
+    send.add_argument("folder", type=Path, metavar="DIR", help="a folder that 'hwgen synth --board' built in")
+    send.add_argument("--port", required=True, metavar="DEVICE", help="the board's serial port, such as /dev/ttyUSB0")
     report.set_defaults(explain=False)
     add = sweep.add_argument_group("the sweep").add_argument
     add("-o", dest="folder", type=Path, metavar="DIR", help="for the table and the plot (default: build/FILE_sweep)")
@@ -150,7 +155,8 @@ def make_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = make_parser().parse_args(argv)
     try:
-        commands = importlib.import_module(f"hwgen.{_HOMES.get(arguments.command, 'commands')}")
+        home = "board.command" if getattr(arguments, "board", None) else _HOMES.get(arguments.command, "commands")
+        commands = importlib.import_module(f"hwgen.{home}")
         with warnings.catch_warnings():
             warnings.simplefilter("default", HwgenWarning)
             warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)

@@ -1,7 +1,7 @@
 """A top level with three pins, for placing a core on an iCE40, whose nextpnr insists on a pad for every port."""
 
 from hwgen.built import Built
-from hwgen.sim.bus import pins
+from hwgen.sim.bus import pins, reset_pin
 
 TOP = "hwgen_shell"
 
@@ -31,7 +31,7 @@ def enclose(built: Built) -> tuple[str, int]:
     """Shift registers around the design. Returns their Verilog, and the logic cells that they take."""
     inputs, outputs = pins(built)
     connections, widths = [], {}
-    for wire, side in (("i", {"rst": 1, **inputs}), ("o", outputs)):
+    for wire, side in (("i", {reset_pin(built): 1, **inputs}), ("o", outputs)):
         widths[wire] = 0
         for pin, bits in side.items():
             connections.append(f".{pin}({wire}[{widths[wire]} +: {bits}])")

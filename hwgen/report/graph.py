@@ -14,7 +14,7 @@ from hwgen.report.kernels import KernelFacts, label
 
 _STYLE = """
 bgcolor=transparent; nodesep=0.3; ranksep=0.25; pad=0.1
-node [shape=box, style="rounded,filled", fontname=Helvetica, fontsize=11, fontcolor="#1c2733", margin="0.15,0.06"]
+node [shape=box, style="rounded,filled", fontname=Helvetica, fontsize=10, fontcolor="#1c2733", margin="0.2,0.07"]
 edge [color="#6b7a8a", arrowsize=0.7]
 """
 _PORT = 'color="#8b98a5", fillcolor="#eef1f4"'
@@ -30,9 +30,8 @@ def draw_graph(plan: Plan, facts: Sequence[KernelFacts]) -> str:
 
     def node(style: str, title: str, *details: str) -> str:
         name = f"n{len(lines)}"
-        small = "".join(f'<tr><td><font point-size="9">{_text(each)}</font></td></tr>' for each in details if each)
-        table = f'<table border="0" cellspacing="0" cellpadding="1"><tr><td><b>{_text(title)}</b></td></tr>{small}'
-        lines.append(f"{name} [{style}, label=<{table}</table>>]")
+        text = r"\n".join(_quoted(each) for each in (title, *details) if each)
+        lines.append(f'{name} [{style}, label="{text}"]')
         return name
 
     def port(stream: Stream | Register, kind: str) -> str:
@@ -60,6 +59,6 @@ def draw_graph(plan: Plan, facts: Sequence[KernelFacts]) -> str:
     return re.sub(r"<title>.*?</title>|<!--.*?-->", "", svg[svg.index("<svg") :])
 
 
-def _text(name: str) -> str:
-    """Graphviz expands backslashes, as in '\\N', even in a label of markup."""
+def _quoted(name: str) -> str:
+    """In a label, Graphviz expands both entities and backslashes."""
     return html.escape(label(name, 48)).replace("\\", "\\\\")

@@ -9,14 +9,12 @@ from typing import Any
 import jinja2
 
 from hwgen import __version__, describe
-from hwgen.built import Built
 from hwgen.errors import Source
 from hwgen.frames import describe as show_shape
 from hwgen.lower import Hardware
 from hwgen.report.chart import draw_chart
 from hwgen.report.graph import draw_graph
 from hwgen.report.kernels import kernel_facts
-from hwgen.sim.bus import pins
 from hwgen.targets import find_target
 
 
@@ -48,7 +46,7 @@ def render(hardware: Hardware, results: Mapping[str, dict[str, Any]]) -> str:
         limiting_ports=[stream.port.name for stream in ports if stream.layout.beats == plan.network.interval],
         graph=draw_graph(plan, kernels),
         chart=draw_chart(kernels, plan.latency) if kernels else "",
-        pins=pins(Built(manifest, {})),
+        pins=_pins(hardware),
         sim=results.get("sim"),
         fit=fit,
         device=fit and find_target(fit["target"]),
@@ -59,6 +57,13 @@ def for_notebook(hardware: Hardware) -> str:
     """In a frame of its own, so that the page's styles and the notebook's leave each other alone."""
     page = html.escape(render(hardware, {}))
     return f'<iframe sandbox title="hwgen report" style="width:100%;height:720px;border:0" srcdoc="{page}"></iframe>'
+
+
+def _pins(hardware: Hardware) -> list[dict[str, int]]:
+    """The widths of those that go in, and of those that come out."""
+    top = hardware.component()
+    top._MustUse__used = True  # or Amaranth warns that it was never elaborated
+    return [{pin: len(wire) for pin, wire in top.pins().items() if top.is_input(pin) == way} for way in (True, False)]
 
 
 def _place(source: Source | None) -> str:

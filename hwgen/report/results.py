@@ -58,7 +58,7 @@ def _picture(array: np.ndarray) -> dict[str, str] | None:
 
 
 def read_results(folder: Path, expected: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """The records under 'sim' and 'synth', if the folder's manifest has what is expected and they are of its Verilog."""
+    """The records under 'sim' and 'synth', if they are of the folder's Verilog and its manifest is as expected."""
     if not (folder / MANIFEST).is_file():
         return {}
     built = Built.read(folder)

@@ -1,0 +1,1 @@
+"""A design on a development board, behind its serial port."""
