@@ -18,7 +18,7 @@ class Source:
 
 def _describe(cause: str, remedy: str, source: Source | None) -> str:
     lines = [f"{source}: {cause}" if source else cause]
-    if source and (quoted := linecache.getline(source.file, source.line).strip()):
+    if source and source.line and (quoted := linecache.getline(source.file, source.line).strip()):
         lines.append(f"    {quoted[:200]}")
     return "\n".join([*lines, remedy]).rstrip()
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
+from hwgen import limits
 from hwgen.errors import HwgenError, Source
 
-MAX_BYTES = 16 << 20
 MAX_DEPTH = 200  # of a constant expression
 Number = int | float
 
@@ -132,8 +132,7 @@ def _function(node: Node) -> Function | None:
 class CppFile:
     def __init__(self, path: Path):
         self.path = path
-        if (size := path.stat().st_size) > MAX_BYTES:
-            raise HwgenError(f"the file has {size:,} bytes, and the limit is {MAX_BYTES:,}", "", Source(str(path)))
+        limits.check_source(path)
         self.text = path.read_text(encoding="utf-8-sig", errors="replace")
         self.root = Parser(_LANGUAGE).parse(self.text.encode()).root_node
         self.functions = [found for node in find(self.root, "function_definition") if (found := _function(node))]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from hwgen import limits
 from hwgen.errors import HwgenError, Source
 from hwgen.ir.program import Program
 from hwgen.ir.reorder import reorder_float_sums
@@ -29,6 +30,7 @@ def detect(path: Path) -> str:
     with path.open("rb") as file:
         if _ONNX.match(file.read(3)):
             return "onnx"
+    limits.check_source(path)
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     for kind, mark in _MARKS.items():
         if re.search(mark, text, re.MULTILINE):

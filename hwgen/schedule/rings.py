@@ -38,8 +38,13 @@ def make_ring(
 
 def _banks(coordinates: Sequence[Expr], extent: int) -> int:
     """The fewest banks among which different coordinates never collide; 1 if there is no such number."""
-    gaps = set()
-    for a, b in itertools.combinations(coordinates, 2):
+    offsets = [coordinate - coordinates[0] for coordinate in coordinates]
+    if all(isinstance(offset, Const) for offset in offsets):  # lanes: too many to subtract in pairs as expressions
+        places = [offset.lo for offset in offsets]
+        gaps, compared = set(np.unique(np.subtract.outer(places, places)).tolist()), []
+    else:
+        gaps, compared = set(), list(coordinates)
+    for a, b in itertools.combinations(compared, 2):
         gap = a - b
         if not gap.is_index or math.prod(axis.extent for axis in gap.free) > _MOST_COMPARED_POINTS:
             return 1

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
+from hwgen import limits
 from hwgen.errors import HwgenError, Source
 from hwgen.frontends import cpp
 from hwgen.frontends.clockwork.notation import read_indices
@@ -220,8 +221,8 @@ class _Reader:
                 pieces.append(self._strings[cpp.text(part)])
             else:
                 pieces.append(self._file.string(part))
-        if sum(map(len, pieces)) > cpp.MAX_BYTES:
-            raise self._file.error(node, f"this string is longer than {cpp.MAX_BYTES:,} characters")
+        if sum(map(len, pieces)) > limits.SOURCE_BYTES:
+            raise self._file.error(node, f"this string is longer than {limits.SOURCE_BYTES:,} characters")
         return "".join(pieces)
 
     def _handle(self, node: Node) -> Loop | Op:

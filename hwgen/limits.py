@@ -1,0 +1,77 @@
+"""Limits far above real use. Each is checked before the work that it bounds, so that a slip is refused at once."""
+
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from hwgen.errors import HwgenError, Source
+from hwgen.ir.expr import Reduce, Var
+from hwgen.ir.program import Program, Stage
+from hwgen.ir.traverse import find, walk
+from hwgen.options import Options
+from hwgen.plan.layout import Layout
+
+SOURCE_BYTES = 16 << 20
+MHZ = 2000
+BEAT_ELEMENTS = 1024
+PORT_ELEMENTS = 1 << 28
+PORT_AXIS = 1 << 24
+STAGE_TERMS = 1 << 40
+UNROLLED_OPERATIONS = 1_000_000
+TIMED_BEATS = 1 << 24
+STORAGE_BITS = 1 << 28
+
+_SMALLER_FRAMES = "Check the shapes, or stream the data as several smaller frames."
+
+
+def _at_most(limit: int, count: float, cause: str, remedy: str, source: Source | None = None) -> None:
+    """`cause` ends where the count goes."""
+    if count > limit:
+        raise HwgenError(f"{cause} {count:,}, and the limit is {limit:,}", remedy, source)
+
+
+def check_source(path: Path) -> None:
+    remedy = "Check that this is the program, and not its data."
+    _at_most(SOURCE_BYTES, path.stat().st_size, "this file's size in bytes is", remedy, Source(str(path)))
+
+
+def check_program(program: Program, options: Options) -> None:
+    _at_most(MHZ, round(options.clock or 0), "--clock is", "Give the clock in MHz.")
+    for port in (*program.inputs, *program.outputs):
+        shape = port.array.shape
+        named = f"'{port.name}' has the shape {shape}"
+        _at_most(PORT_ELEMENTS, port.array.size, f"{named}; its elements number", _SMALLER_FRAMES)
+        _at_most(PORT_AXIS, max(shape, default=1), f"{named}; its longest axis is", _SMALLER_FRAMES)
+        fields = Layout.of_port(port, options.lanes).fields
+        _at_most(BEAT_ELEMENTS, fields, f"the elements in a beat of '{port.name}' number", "Use fewer --lanes.")
+    for stage in program.stages:
+        if counts := [reduction.count for reduction in find(Reduce, [stage.value])]:
+            cause = f"'{stage.name}' combines {max(counts):,} terms for each element; in a frame that is"
+            _at_most(STAGE_TERMS, stage.array.size * max(counts), cause, "Check the shapes.", stage.source)
+
+
+def check_unrolling(unrolled: Iterable[tuple[Stage, Mapping[Var, int]]]) -> None:
+    """Each stage comes with its lanes along each axis."""
+    counts = [
+        (math.prod(lanes.values()) * sum(not expr.is_index for expr in walk([stage.value])), stage)
+        for stage, lanes in unrolled
+    ]
+    largest = max(counts, key=lambda each: each[0])[1]
+    cause = f"unrolled, the design's operations, of which '{largest.name}' has the most, number"
+    remedy = "Use fewer --lanes or --multipliers, a longer --interval, or less unrolling in the source."
+    _at_most(UNROLLED_OPERATIONS, sum(count for count, _ in counts), cause, remedy, largest.source)
+
+
+def check_timed(stream: Layout, beats: int) -> None:
+    """`beats` leaves out the rows that only repeat others, which need no timing."""
+    cause = f"'{stream.array.name}' does not stream row by row, so each of its beats must be timed; they number"
+    remedy = "Transposes, flips and results of a whole frame hold that frame on the chip. Use smaller frames."
+    _at_most(TIMED_BEATS, beats, cause, remedy)
+
+
+def check_storage(memories: Iterable[tuple[str, int]]) -> None:
+    """Each memory comes as its description and its bits."""
+    sizes = sorted((bits, name) for name, bits in memories)
+    if sizes:
+        cause = f"the design's bits of memory, of which the {sizes[-1][1]} has the most, number"
+        _at_most(STORAGE_BITS, sum(bits for bits, _ in sizes), cause, "Use smaller frames or narrower types.")
