@@ -13,7 +13,7 @@ from tqdm import tqdm
 from hwgen import datafiles
 from hwgen.api import Design
 from hwgen.built import Built
-from hwgen.errors import HwgenError
+from hwgen.errors import HardwareError, HwgenError, warn
 from hwgen.frames import Frames, describe
 from hwgen.frontends import detect
 from hwgen.ir.program import Port, Program
@@ -70,6 +70,8 @@ def sim(arguments: Namespace) -> None:
     values = sum(array.size for frame in expected for array in frame.values())
     how = "at full rate, and under stalls after a reset" if arguments.stalls else "at full rate"
     print(f"The Verilog matches the model {how}: {values:,} values in {len(expected)} frame{'s' * (len(expected) > 1)}")
+    if program.original:
+        _compare_with_function(model, data.frames, expected)
     if blanking:
         print("No beat is lost from a source that cannot stall, with blanking {},{}".format(*blanking))
     changes = ", as registers change between frames" * any(frame for frame, *_ in writes(built, data.frames))
@@ -133,6 +135,21 @@ def _read_built(arguments: Namespace, allowed: tuple[str, ...] = ()) -> Built:
             f"{arguments.source} is already built, so {unusable[0]} cannot apply", "Name the source instead."
         )
     return Built.read(arguments.source)
+
+
+def _compare_with_function(model: Model, frames: Frames, results: Frames) -> None:
+    """Only a warning, since NumPy leaves some results open, and refuses some inputs that hardware must take."""
+    from hwgen.sim.check import compare
+
+    remedy = "docs/numpy.md says where results can differ from NumPy's."
+    try:
+        compare(results, [model.run_original(frame) for frame in frames], "against the NumPy function itself")
+    except HardwareError as why:
+        warn(str(why), remedy)
+    except Exception as why:  # the user's code may raise anything
+        warn(f"the NumPy function itself fails on these inputs: {type(why).__name__}: {why}", remedy)
+    else:
+        print("Every value equals the NumPy function's own")
 
 
 def _read_blanking(text: str | None) -> tuple[int, int] | None:

@@ -26,8 +26,10 @@ def _layout(port: Port) -> tuple[int, int, int, bool] | None:
         return shape[0], shape[1], 1, False
     if len(shape) != 3 or min(shape[0], shape[2]) > 4:
         return None
-    # Either end may look like components. In a network's batch of one they are the shorter end.
-    if shape[2] > 4 or (len(port.array.shape) > 3 and shape[0] <= shape[2]):
+    # Where both ends are short enough, the components are the axis that streams innermost, or the likelier count.
+    is_batch = len(port.array.shape) > 3
+    innermost = port.order[-1] == len(port.array.shape) - 3
+    if shape[2] > 4 or (shape[0] <= 4 and innermost) or (is_batch and shape[0] in (1, 3) and shape[2] not in (1, 3)):
         return shape[1], shape[2], shape[0], True
     return shape[0], shape[1], shape[2], False
 

@@ -41,6 +41,12 @@ class Model:
     def run(self, frame: Frame) -> dict[str, np.ndarray]:
         return evaluate.run(self.at(self.sizes_of(frame)), self.resets | dict(frame))
 
+    def run_original(self, frame: Frame) -> Frame:
+        """What the source gives when it is run itself. Only a NumPy function can be."""
+        original = self.at(self.sizes_of(frame)).original
+        assert original
+        return original(self.resets | dict(frame))
+
     def at(self, sizes: Mapping[str, int]) -> Program:
         if (key := frozenset(sizes.items())) not in self._programs:
             assert self.program.resized

@@ -161,3 +161,16 @@ def test_help_imports_nothing_heavy():
     done = subprocess.run([sys.executable, "-X", "importtime", "-m", "hwgen", "--help"], capture_output=True, text=True)
     assert "synth" in done.stdout and "hwgen.cli" in done.stderr
     assert not any(package in done.stderr for package in ("numpy", "amaranth", "cocotb"))
+
+
+@pytest.mark.parametrize(
+    ("body", "warning"),
+    [
+        ("x + (1 if type(x) is np.ndarray else 2)", "function itself, output 'out'"),
+        ("np.arange(9, dtype=np.uint8)[x]", "the NumPy function itself fails on these inputs: IndexError"),
+    ],
+)
+def test_sim_warns_where_the_function_itself_disagrees(hwgen, body, warning):
+    Path("odd.py").write_text(f"import numpy as np\ndef odd(x):\n    return {body}\n")
+    status, said = hwgen("sim", "odd.py", "--arg", "x=8:uint8", "--no-stalls")
+    assert status == 0 and warning in said and "Every value equals" not in said

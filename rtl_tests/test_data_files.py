@@ -48,6 +48,9 @@ def through_file(content, target, name="a b.PNG"):
         (Image.fromarray(RGB).quantize(30), port((5, 6, 3)), RGB),
         (Image.fromarray(RGB), port((5, 6, 4)), np.dstack([RGB, np.full_like(GREY, 255)])),
         (Image.fromarray(RGB), port((1, 3, 5, 6), "float", 32), RGB.transpose(2, 0, 1)[None]),
+        (Image.fromarray(RGB[:4, :4]), port((1, 3, 4, 4)), RGB[:4, :4].transpose(2, 0, 1)[None]),
+        (Image.fromarray(RGB[:3, :4]), port((1, 3, 4, 3)), RGB[None, :3, :4]),
+        (Image.fromarray(RGB[:3, :3]), replace(port((3, 3, 3)), order=(1, 2, 0)), RGB[:3, :3].transpose(2, 0, 1)),
         (Image.fromarray(DEEP), port((5, 6), bits=16), DEEP),
     ],
 )

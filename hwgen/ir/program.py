@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from hwgen.errors import Source
 from hwgen.ir import ops
@@ -89,6 +90,7 @@ class Program:
     notes: tuple[str, ...] = ()  # what the front end wants the build to print, a line each
     sizes: Mapping[str, int] = field(default_factory=dict)  # the named extents, which --register may name
     resized: Callable[[Mapping[str, int]], Program] | None = None  # the same source at other sizes
+    original: Callable[[Mapping[str, Any]], Mapping[str, Any]] | None = None  # runs the source itself, on one frame
 
     def with_stages(self, stages: Sequence[Stage]) -> Program:
         """The program with other stages, less those that no output needs."""

@@ -7,6 +7,7 @@ import linecache
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -55,7 +56,14 @@ def _record(function: Callable, options: Options) -> Program:
         with standing_in(function):
             result = function(*arguments.args, **arguments.kwargs)
         graph.place = source, "out"
-        return graph.finish(name, _outputs(result))
+        return replace(graph.finish(name, _outputs(result)), original=partial(_call, function, options))
+
+
+def _call(function: Callable, options: Options, frame: Mapping[str, np.ndarray]) -> Mapping[str, Any]:
+    """The function's own results, on real arrays."""
+    arguments = _arguments(function, options, frame)
+    with np.errstate(all="ignore"):
+        return _named(function(*arguments.args, **arguments.kwargs))
 
 
 @contextlib.contextmanager
@@ -152,7 +160,10 @@ def _shape(name: str, argument: Argument, values: Mapping[str, Any]) -> list[int
     return shape
 
 
-def _arguments(function: Callable, options: Options) -> inspect.BoundArguments:
+def _arguments(
+    function: Callable, options: Options, frame: Mapping[str, np.ndarray] | None = None
+) -> inspect.BoundArguments:
+    """Traced arrays, or else copies of those in `frame`."""
     signature, declared = inspect.signature(function), getattr(function, "hwgen_design", {})
     parameters = {
         name: p for name, p in signature.parameters.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
@@ -169,12 +180,16 @@ def _arguments(function: Callable, options: Options) -> inspect.BoundArguments:
     values |= {name: _parse_value(text) for name, text in options.defines.items()}
     bound = signature.bind_partial()
     for name, parameter in parameters.items():
-        if name in arrays:
+        if name in arrays and frame is not None:
+            bound.arguments[name] = np.array(frame[name], arrays[name].dtype)[()]
+        elif name in arrays:
             bound.arguments[name] = new_input(
                 name, _shape(name, arrays[name], values), arrays[name].dtype, arrays[name].bits
             )
+        elif isinstance(values.get(name), np.ndarray):
+            bound.arguments[name] = lift(values[name].copy()) if frame is None else values[name].copy()
         elif name in values:
-            bound.arguments[name] = lift(values[name].copy()) if isinstance(values[name], np.ndarray) else values[name]
+            bound.arguments[name] = values[name]
         elif parameter.default is parameter.empty:
             raise HwgenError(
                 f"the argument '{name}' has no shape and type",
@@ -183,7 +198,7 @@ def _arguments(function: Callable, options: Options) -> inspect.BoundArguments:
     return bound
 
 
-def _outputs(result: Any) -> dict[str, Traced]:
+def _named(result: Any) -> dict[str, Any]:
     if hasattr(result, "_asdict"):
         result = result._asdict()
     elif isinstance(result, tuple | list):
@@ -191,7 +206,11 @@ def _outputs(result: Any) -> dict[str, Traced]:
     named = result if isinstance(result, Mapping) else {"out": result}
     if not named or any(value is None for value in named.values()):
         raise HwgenError("the function returns nothing", "Return the arrays that the hardware should put out.")
-    outputs = {str(name): lift(value) for name, value in named.items()}
+    return {str(name): value for name, value in named.items()}
+
+
+def _outputs(result: Any) -> dict[str, Traced]:
+    outputs = {name: lift(value) for name, value in _named(result).items()}
     for name, value in outputs.items():
         if not value.size:
             raise HwgenError(
