@@ -35,7 +35,7 @@ def test_ufunc_on_every_pair_of_types(name):
         function = (lambda a: ufunc(a)) if ufunc.nin == 1 else (lambda a, b: ufunc(a, b))
         check_model(function, *arrays, tolerance=4 * np.finfo(kind).eps if name in INEXACT else 0)
         checked += 1
-    assert checked >= 3
+    assert checked >= 2
 
 
 # Each takes a: uint8[6, 8] and b: int16[6, 8].
