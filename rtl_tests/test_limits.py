@@ -1,0 +1,88 @@
+"""Slips of the keyboard are refused by name, or build, within a cap on memory and on processor time."""
+
+import os
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+import hwgen
+from hwgen import limits
+from hwgen.errors import HwgenError
+
+
+def blur(x):
+    return hwgen.correlate(x.astype(np.int32), np.outer([1, 2, 1], [1, 2, 1]))
+
+
+def box(x):
+    return sliding_window_view(x, (2000, 2000)).sum(axis=(2, 3))
+
+
+def transpose(x):
+    return x.T
+
+
+def median(x):
+    return np.median(sliding_window_view(x, (11, 11)), axis=(2, 3)).astype(np.uint8)
+
+
+def wide_delay(x):
+    return x[:-2000] ^ x[2000:]
+
+
+SLIPS = [
+    (blur, "64x64:uint8", {"lanes": 100000}, "elements in a beat of 'x' number 100,000, and the limit is 1,024"),
+    (blur, "64x64:uint8", {"clock": 1e8}, "--clock is 100,000,000, and the limit is 2,000\nGive the clock in MHz"),
+    (blur, "100000x100000:uint8", {}, "shape (100000, 100000) has more than 4,294,967,296 elements"),
+    (blur, "17000x17000:uint8", {}, "'x' has the shape (17000, 17000); its elements number 289,000,000"),
+    (transpose, "20000000:uint8", {}, "its longest axis is 20,000,000, and the limit is 16,777,216"),
+    (transpose, "4320x7680:uint8", {}, "'x' does not stream row by row"),
+    (box, "4000x4000:uint8", {}, "combines 4,000,000 terms for each element"),
+    (median, "20x2048:uint8", {"lanes": 1024}, "Use fewer --lanes or --multipliers"),
+    (wide_delay, "4000x4096:uint64", {"lanes": 64}, "of which the line buffer in 'out' has the most"),
+]
+
+
+def refuse_each():
+    for function, shape, options, message in SLIPS:
+        with pytest.raises(HwgenError) as refusal:
+            hwgen.compile(function, args={"x": shape}, **options)
+        assert message in str(refusal.value), refusal.value
+    print(len(SLIPS))
+
+
+def capped(*arguments):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+
+    env = os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": str(Path(__file__).parent)}
+    return subprocess.run([sys.executable, *arguments], env=env, preexec_fn=cap, capture_output=True, text=True)
+
+
+def test_slips_are_refused_in_little_memory():
+    done = capped("-c", "import test_limits; test_limits.refuse_each()")
+    assert done.stdout.strip() == str(len(SLIPS)), done.stderr
+
+
+def test_a_data_file_given_as_the_source_is_not_read(tmp_path):
+    with open(video := tmp_path / "clip.yuv", "wb") as file:
+        file.truncate(8 << 30)
+    done = capped("-m", "hwgen", "build", str(video))
+    assert done.returncode == 2
+    assert f"size in bytes is {8 << 30:,}, and the limit is {limits.SOURCE_BYTES:,}" in done.stderr
+
+
+def test_a_budget_beyond_all_need_is_not_spent():
+    design = hwgen.compile(lambda a, b: a @ b, args={"a": "8x8:int32", "b": "8x8:int32"}, multipliers=10**9)
+    assert design.manifest["multipliers"] == 8
+
+
+def test_a_tall_frame_is_not_timed_beat_by_beat():
+    assert limits.TIMED_BEATS < 4320 * 7680
+    assert hwgen.compile(blur, args={"x": "4320x7680:uint8"}).manifest["cycles"]["interval"] == 4320 * 7680

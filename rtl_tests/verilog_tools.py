@@ -1,0 +1,28 @@
+"""Hand the Verilog in a folder to other tools, as a user would."""
+
+from hwgen import tools
+
+
+def _said(command, folder):
+    lines = []
+    tools.run(command, folder, tools.environment_for(command[0]), lines.append)
+    return "".join(lines)
+
+
+def _sources(folder):
+    return sorted(path.name for path in folder.glob("*.v"))
+
+
+def lint(folder, top):
+    """All that Verilator, and Icarus as Verilog and as SystemVerilog, have to say against it."""
+    verilator, icarus = map(tools.require_simulator, ("verilator", "icarus"))
+    commands = [[verilator, "--lint-only", "--quiet", "--top-module", top]]
+    commands += [[icarus, standard, "-t", "null", "-s", top] for standard in ("-g2005", "-g2012")]
+    return "".join(_said([*command, *_sources(folder)], folder) for command in commands)
+
+
+def run_icarus(folder, top):
+    """What the simulation prints."""
+    icarus = tools.require_simulator("icarus")
+    _said([icarus, "-g2005", "-s", top, "-o", "sim.vvp", *_sources(folder)], folder)
+    return _said([icarus.with_name("vvp"), "-n", "sim.vvp"], folder)
