@@ -17,7 +17,7 @@ PRESET += --register gains=256 --register matrix=256,0,0,0,256,0,0,0,256
 SHOW := $(if $(FLAGS),,$(BIN)/python examples/develop_photograph.py)
 endif
 
-.PHONY: demo verilog sim synth test test-all formal lint bench setup help
+.PHONY: demo verilog sim synth test test-all fuzz formal lint bench setup help
 
 demo: $(READY) ## (default) Sharpen a photograph in simulated hardware, and compare it with NumPy
 	@$(BIN)/python examples/sharpen_photograph.py
@@ -36,6 +36,9 @@ test: $(READY) ## Run the tests, on all cores
 
 test-all: $(READY) ## Run the slow tests too
 	$(BIN)/python -m pytest -q -n auto --dist worksteal $(FLAGS)
+
+fuzz: $(READY) ## Check random programs on all cores, for MINUTES=10
+	$(BIN)/python rtl_tests/fuzz.py --minutes $(or $(MINUTES),10) $(FLAGS)
 
 formal: $(READY) ## Prove the control of the FIFO, skid register, line buffer and ring
 	$(BIN)/python -m pytest -v -n auto rtl_tests/test_proofs.py $(FLAGS)

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import time
@@ -19,7 +20,21 @@ from hwgen.options import Options
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "build/bench"
 SIZES = ((64, 64), (1920, 1080))
-BUDGETS = {"conv_layer": 64, "wavenet": 64}  # multipliers
+CAMERA_REGISTERS = ("gains", "matrix", "width", "height")
+FLAGS = {
+    "conv_layer": ["--multipliers", "64"],
+    "wavenet": ["--multipliers", "64"],
+    "camera": ["--framing", "video", "--clock", "148.5", *(f"--register={name}" for name in CAMERA_REGISTERS)],
+}
+CHAIN = """
+import numpy as np
+
+def chain(img, stages=1):
+    for n in range(stages):
+        p = np.pad(img, 1, mode="edge").astype(np.uint16)
+        img = ((p[:-2, 1:-1] + p[2:, 1:-1] + p[1:-1, :-2] + p[1:-1, 2:] + n) >> 2).astype(np.uint8)
+    return img
+"""
 BASELINES = {"conv_3_3": ("conv3x3_baseline", 64, 64), "gaussian": ("blur_baseline", 1920, 1080)}
 
 
@@ -70,6 +85,15 @@ def measure_builds(apps: dict[str, list[object]]) -> bool:
     return not failures
 
 
+def measure_scaling() -> None:
+    heading("3x3 filters in a row, at 640 x 480", "Build, s", "Peak MB")
+    (WORK / "chain.py").write_text(CHAIN)
+    for stages in (10, 100):
+        flags = "--arg", "img=480x640:uint8", "-D", f"stages={stages}", "-o", WORK / "chain"
+        _, seconds, megabytes = hwgen("build", WORK / "chain.py", *flags)
+        row(stages, f"{seconds:.1f}", round(megabytes))
+
+
 def measure_simulation() -> None:
     heading("Simulator", "gaussian at", "Cycles a second", "Whole command, s")
     for simulator, (width, height) in (("icarus", (320, 240)), ("verilator", (1920, 1080))):
@@ -90,8 +114,14 @@ def place(built: Built) -> Fit:
         return synthesise(built, WORK / built.top, Options())
 
 
+def estimate(built: Built) -> str:
+    if logic := built.manifest.get("logic"):
+        return f"{logic['luts']:,}; {built.manifest['storage']['block_rams']}; {logic['dsps']}"
+    return ""
+
+
 def measure_fits(apps: dict[str, list[object]]) -> None:
-    heading(f"On {Options().target}", "LUTs", "Flip-flops", "Block RAMs", "DSPs", "MHz")
+    heading(f"On {Options().target}", "LUTs", "Flip-flops", "Block RAMs", "DSPs", "MHz", "Estimated LUTs, RAMs, DSPs")
     for name, command in apps.items():
         rival = BASELINES.get(name)
         hwgen("build", *command, *(sized(*rival[1:]) if rival else []), "-o", WORK / name)
@@ -99,22 +129,24 @@ def measure_fits(apps: dict[str, list[object]]) -> None:
             try:
                 fit = place(built)
             except HardwareError as why:
-                row(built.top, str(why).splitlines()[0], *[""] * 4)
+                row(built.top, str(why).splitlines()[0], *[""] * 5)
             else:
-                row(built.top, fit.luts, fit.flip_flops, fit.block_rams, fit.dsps, fit.mhz)
+                row(built.top, fit.luts, fit.flip_flops, fit.block_rams, fit.dsps, fit.mhz, estimate(built))
 
 
 def main() -> int:
     apps: dict[str, list[object]] = {
         path.stem: [path] for path in sorted((ROOT / "apps").glob("*.*")) if path.suffix != ".h"
     }
-    for name, budget in BUDGETS.items():
-        apps[name] += ["--multipliers", budget]
+    for name, flags in FLAGS.items():
+        apps[name] += flags
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="APP", help="only these apps, and no simulation")
     parser.add_argument("--synth", action="store_true", help="place and route too, which takes minutes an app")
     parser.add_argument("--resnet20", type=Path, metavar="DIR", help="its weights, with sample images in input.bin")
+    parser.add_argument("--also", action="append", default=[], metavar="'FILE FLAGS'", help="a design of your own too")
     arguments = parser.parse_args()
+    own = {f"{Path(words[0]).stem}_{n}": [*words] for n, words in enumerate(map(shlex.split, arguments.also), 1)}
     if weights := arguments.resnet20:
         apps["resnet20"] += ["--weights", weights, "--calibrate", weights / "input.bin", "--multipliers", 156]
     else:
@@ -122,12 +154,15 @@ def main() -> int:
         del apps["resnet20"]
     if unknown := set(arguments.names) - apps.keys():
         parser.error(f"there is no app '{unknown.pop()}'")
-    chosen = {name: apps[name] for name in arguments.names or apps}
+    chosen = {name: apps[name] for name in arguments.names or apps} | own
     all_built = measure_builds(chosen)
     if not arguments.names:
+        measure_scaling()
         measure_simulation()
     if arguments.synth:
         measure_fits(chosen)
+    if arguments.synth and not arguments.names:
+        subprocess.run([sys.executable, ROOT / "bench/float_operators.py"], check=True)
     return 0 if all_built else 1
 
 

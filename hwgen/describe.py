@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from hwgen import inventory
+from hwgen import inventory, logic_estimate
 from hwgen.datapath.kernel import KernelPipeline
 from hwgen.options import Options
 from hwgen.plan.plan import Plan, Register, Ring, Stream
@@ -83,6 +83,10 @@ def _costs(plan: Plan, pipelines: Pipelines, options: Options) -> dict[str, Any]
             "block_rams": sum(store.block_rams(target) for store in stores),
         },
         "multipliers": sum(inventory.multipliers(each.pipeline) for each in pipelines.values()),
+        "logic": {
+            "luts": logic_estimate.luts(plan, pipelines, target),
+            "dsps": sum(logic_estimate.dsps(each.pipeline, target) for each in pipelines.values()),
+        },
     }
 
 
@@ -132,6 +136,7 @@ def summary(plan: Plan, pipelines: Pipelines, options: Options) -> str:
         f"cycles       {plan.interval:,} a frame; latency {plan.latency:,}",
         f"storage      {costs['storage']['memory_bits']:,} bits; about {costs['storage']['block_rams']} block RAMs",
         f"multipliers  {costs['multipliers']}",
+        f"logic        about {costs['logic']['luts']:,} LUTs and {costs['logic']['dsps']} DSPs",
         *_interface_lines(plan, options),
     ]
     largest = max(stream.layout.array.size for stream in (*plan.network.inputs, *plan.network.outputs))
