@@ -1,6 +1,6 @@
 """A built design in words and figures: the manifest, the Verilog's header and what a build prints."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -11,6 +11,7 @@ from hwgen.plan.plan import Plan, Register, Ring, Stream
 from hwgen.rtl import register_map
 from hwgen.rtl.beats import row_elements
 from hwgen.rtl.names import plain
+from hwgen.rtl.streams import Fifo
 from hwgen.rtl.top import BUS, port_names
 from hwgen.rtl.verilog import reset_pin
 from hwgen.targets import find_target
@@ -75,8 +76,18 @@ def _interface_lines(plan: Plan, options: Options) -> list[str]:
     return lines
 
 
+def _stores_at_pins(plan: Plan) -> Iterator[inventory.Store]:
+    for stream in plan.network.inputs:
+        if plan.blanking and stream.port.name in plan.blanking.ports:
+            yield inventory.Store("", "FIFO", Fifo.words(plan.blanking.fifo), stream.layout.bits)
+    for register in plan.network.registers:
+        if register.layout.beats > 1:  # a copy for the bus, one for the stream, and perhaps the reset values
+            copies = 2 + (len(set(register.reset)) > 1)
+            yield from [inventory.Store("", "table", register.layout.beats, register.layout.bits)] * copies
+
+
 def _costs(plan: Plan, pipelines: Pipelines, options: Options) -> dict[str, Any]:
-    stores, target = inventory.stores(plan, pipelines), find_target(options.target)
+    stores, target = [*inventory.stores(plan, pipelines), *_stores_at_pins(plan)], find_target(options.target)
     return {
         "storage": {
             "memory_bits": sum(store.bits for store in stores),

@@ -20,7 +20,7 @@ class Position(wiring.Component):
     """Says whether a port's next beat is a frame's `first`, or ends a row or the frame.
 
     `indices` has the run-time sizes by name. They are sampled as the first beat passes, and already count for it.
-    A shortened axis starts part of the way along, so that it always ends at the same count.
+    A shortened axis starts part of the way along, so that it always ends at the same count. It keeps two beats.
     """
 
     def __init__(self, port: Stream, indices: Mapping[str, Value]):
@@ -42,24 +42,14 @@ class Position(wiring.Component):
         """Returns whether the axis is at its end."""
         last = self._port.layout.extent(axis) - 1
         count, at_end = Signal(range(last + 1), name=f"count{axis}"), Signal(name=f"at_end{axis}")
-        start, single, now, ends = Const(0), Const(0), count, at_end
+        start, now = Const(0), count
         if resize := self._port.resizes.get(axis):
-            index = self._indices[resize.size]
-            missing = _times(index, resize.per_step)[: len(count)]
-            short = index == last // resize.per_step if last % resize.per_step == 0 else Const(0)
-            start, single, now, ends = (
-                Mux(self.first, present, later)
-                for present, later in (
-                    (missing, register(m, missing, self.first, f"start{axis}")),
-                    (short, register(m, short, self.first, f"single{axis}")),
-                    (missing, count),
-                    (short, at_end),
-                )
-            )
-            m.d.sync += [count.eq(now), at_end.eq(ends)]
+            missing = _times(self._indices[resize.size], resize.per_step)[: len(count)]
+            start, now = register(m, missing, self.first, f"start{axis}"), Mux(self.first, missing, count)
+            m.d.sync += count.eq(now)
         with m.If(self.advance & carry):
-            m.d.sync += [count.eq(Mux(ends, start, now + 1)), at_end.eq(Mux(ends, single, now == last - 1))]
-        return ends
+            m.d.sync += [count.eq(Mux(at_end, start, now + 1)), at_end.eq(now == last - 1)]
+        return at_end
 
 
 class FrameStarts(wiring.Component):
