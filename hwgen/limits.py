@@ -9,11 +9,10 @@ from hwgen.ir.expr import Reduce, Var
 from hwgen.ir.program import Program, Stage
 from hwgen.ir.traverse import find, walk
 from hwgen.options import Options
-from hwgen.plan.layout import Layout
 
 SOURCE_BYTES = 16 << 20
 MHZ = 2000
-BEAT_ELEMENTS = 1024
+LANES = 1024
 PORT_ELEMENTS = 1 << 28
 PORT_AXIS = 1 << 24
 STAGE_TERMS = 1 << 40
@@ -37,13 +36,12 @@ def check_source(path: Path) -> None:
 
 def check_program(program: Program, options: Options) -> None:
     _at_most(MHZ, round(options.clock or 0), "--clock is", "Give the clock in MHz.")
+    _at_most(LANES, options.lanes, "--lanes is", "It counts the pixels that move in one clock cycle.")
     for port in (*program.inputs, *program.outputs):
         shape = port.array.shape
         named = f"'{port.name}' has the shape {shape}"
         _at_most(PORT_ELEMENTS, port.array.size, f"{named}; its elements number", _SMALLER_FRAMES)
         _at_most(PORT_AXIS, max(shape, default=1), f"{named}; its longest axis is", _SMALLER_FRAMES)
-        fields = Layout.of_port(port, options.lanes).fields
-        _at_most(BEAT_ELEMENTS, fields, f"the elements in a beat of '{port.name}' number", "Use fewer --lanes.")
     for stage in program.stages:
         if counts := [reduction.count for reduction in find(Reduce, [stage.value])]:
             cause = f"'{stage.name}' combines {max(counts):,} terms for each element; in a frame that is"
@@ -62,9 +60,9 @@ def check_unrolling(unrolled: Iterable[tuple[Stage, Mapping[Var, int]]]) -> None
     _at_most(UNROLLED_OPERATIONS, sum(count for count, _ in counts), cause, remedy, largest.source)
 
 
-def check_timed(stream: Layout, beats: int) -> None:
+def check_timed(name: str, beats: int) -> None:
     """`beats` leaves out the rows that only repeat others, which need no timing."""
-    cause = f"'{stream.array.name}' does not stream row by row, so each of its beats must be timed; they number"
+    cause = f"'{name}' does not stream row by row, so each of its beats must be timed; they number"
     remedy = "Transposes, flips and results of a whole frame hold that frame on the chip. Use smaller frames."
     _at_most(TIMED_BEATS, beats, cause, remedy)
 

@@ -36,7 +36,7 @@ def wide_delay(x):
 
 
 SLIPS = [
-    (blur, "64x64:uint8", {"lanes": 100000}, "elements in a beat of 'x' number 100,000, and the limit is 1,024"),
+    (blur, "64x64:uint8", {"lanes": 100000}, "--lanes is 100,000, and the limit is 1,024"),
     (blur, "64x64:uint8", {"clock": 1e8}, "--clock is 100,000,000, and the limit is 2,000\nGive the clock in MHz"),
     (blur, "100000x100000:uint8", {}, "shape (100000, 100000) has more than 4,294,967,296 elements"),
     (blur, "17000x17000:uint8", {}, "'x' has the shape (17000, 17000); its elements number 289,000,000"),

@@ -66,7 +66,7 @@ class _Link:
 class Timing:
     def __init__(self, network: Network, cut: Cut):
         for layout in (*(c.stream for c in network.channels), *(s.layout for s in (*network.inputs, *network.outputs))):
-            limits.check_timed(layout, cut.beats_of(layout))
+            limits.check_timed(layout.array.name, cut.beats_of(layout))
         self.actors: list[_Actor] = []
         self.links: list[_Link] = []
         self._writers: dict[Array, tuple[_Actor, np.ndarray]] = {}
