@@ -42,10 +42,10 @@ def draw_chart(facts: Sequence[KernelFacts], latency: int) -> str:
             axis.xaxis.set_major_locator(MaxNLocator(6 if panel is _timeline else 3, integer=True))
             axis.grid(axis="x", color="#e6eaee")
             axis.set_axisbelow(True)
-        axes[0].set_xlim(0, latency)
+        axes[0].set_xlim(0, 1.03 * max(latency, *(fact.last + 1 for fact in facts)))
         axes[0].set_yticks(range(len(facts)), [label(fact.name, 28) for fact in facts])
         axes[0].set_ylim(len(facts) - 0.4, -0.6)
-        figure.legend(loc="outside lower center", ncols=5)
+        figure.legend(loc="outside lower center", ncols=6)
         svg = io.StringIO()
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     return svg.getvalue()[svg.getvalue().index("<svg") :]

@@ -10,8 +10,7 @@ import re
 import shlex
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +21,8 @@ from hwgen.errors import HardwareError, HwgenError
 from hwgen.files import replace_file
 from hwgen.settings import PATH_OPTIONS, make_options
 from hwgen.sweep import pareto
-from hwgen.sweep.point import SETTLED, Point, Row, measure
-from hwgen.tools import tell
+from hwgen.sweep.point import SETTLED, Point, Row
+from hwgen.sweep.workers import here, on_cluster
 
 _SWEPT = ("lanes", "multipliers", "interval", "clock")
 _FIGURES = ("interval", "latency", "memory_bits", "multipliers", "block_rams")
@@ -51,14 +50,11 @@ def sweep(arguments: Namespace) -> None:
     if rows:
         print(f"{len(rows)} of {len(points)} points are kept from an earlier sweep", flush=True)
 
-    with _executor(arguments.scheduler, arguments.jobs) as executor:
-        pending = {executor.submit(measure, point): name for name, point in points.items() if name not in rows}
-        for future in as_completed(pending):
-            name = pending[future]
-            try:
-                row = rows[name] = future.result()
-            except Exception as why:  # whatever a cluster raises when it gives a task up
-                row = rows[name] = {"status": "error", "reason": f"{type(why).__name__}: {why}"}
+    left = {name: point for name, point in points.items() if name not in rows}
+    outcomes = on_cluster(left, arguments.scheduler) if arguments.scheduler else here(left, arguments.jobs)
+    with closing(outcomes):
+        for name, row in outcomes:
+            rows[name] = row
             if row["status"] in SETTLED:
                 replace_file(kept[name], json.dumps(row).encode())
             replace_file(folder / "sweep.csv", _table(grid, rows, arguments.synth))
@@ -97,30 +93,6 @@ def _digest_sources(source: Path, given: Mapping[str, Any]) -> list[str]:
     for path in (Path(given[key]) for key in PATH_OPTIONS if key in given):
         files += sorted(path.iterdir()) if path.is_dir() else [path]
     return [digest_of(path) for path in files if path.is_file() and os.access(path, os.R_OK)]
-
-
-@contextmanager
-def _executor(scheduler: str | None, jobs: int | None) -> Iterator[Executor]:
-    """Points that have not started are dropped on the way out, as after Ctrl-C."""
-    if scheduler is None:
-        pool = ThreadPoolExecutor(jobs or os.cpu_count())
-        try:
-            yield pool
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-        return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise HwgenError("--scheduler needs Dask", 'Run pip install ".[dask]" in a clone of hwgen.') from None
-    try:
-        client = Client(scheduler)
-    except (OSError, ValueError) as why:
-        raise HwgenError(f"cannot reach a Dask scheduler at {scheduler}: {why}", "Give tcp://HOST:PORT.") from None
-    with client:
-        if not client.nthreads():
-            tell(f"{scheduler} has no workers yet. Waiting for one")
-        yield client.get_executor(pure=False)
 
 
 def _table(grid: Mapping[str, tuple[dict[str, Any], Any]], rows: Mapping[str, Row], synth: bool) -> bytes:
