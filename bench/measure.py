@@ -111,7 +111,7 @@ def baseline(name: str, width: int, height: int) -> Built:
 
 def place(built: Built) -> Fit:
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-        return synthesise(built, WORK / built.top, Options())
+        return synthesise(built, WORK / built.top, Options())  # placed for the most that it can reach
 
 
 def estimate(built: Built) -> str:

@@ -1,7 +1,8 @@
 """A built design in words and figures: the manifest, the Verilog's header and what a build prints."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 from hwgen import inventory, logic_estimate
@@ -10,7 +11,7 @@ from hwgen.options import Options
 from hwgen.plan.plan import Plan, Register, Ring, Stream
 from hwgen.rtl import register_map
 from hwgen.rtl.beats import row_elements
-from hwgen.rtl.names import plain
+from hwgen.rtl.names import identifier, plain
 from hwgen.rtl.streams import Fifo
 from hwgen.rtl.top import BUS, port_names
 from hwgen.rtl.verilog import reset_pin
@@ -114,6 +115,11 @@ def manifest(name: str, files: Sequence[str], plan: Plan, pipelines: Pipelines, 
         **_interface(plan, options),
         "cycles": {"interval": plan.interval, "latency": plan.latency},
         **_costs(plan, pipelines, options),
+        "lines": {
+            identifier(stage): str(replace(source, file=Path(source.file).name))
+            for kernel in plan.network.kernels
+            for stage, source in kernel.lines.items()
+        },
     }
 
 

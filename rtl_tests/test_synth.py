@@ -96,3 +96,10 @@ def test_targets_name_their_package_and_speed():
         find_target("ecp5-85f-9")
     with pytest.raises(HwgenError, match=r"no target 'ecp5'\nThe targets are ecp5-12f"):
         find_target("ecp5")
+
+
+def test_a_missed_clock_names_the_users_line(tmp_path, capsys):
+    source = tmp_path / "square.py"
+    source.write_text("def square(x):\n    wide = x.astype('int32')\n    return wide * wide\n")
+    assert synth(source, "--arg", "x=4:uint8", "--target", "ice40-hx1k", "--clock", 900, "-o", tmp_path / "out") == 1
+    assert "slowest path runs through 'out' at square.py:3" in capsys.readouterr().err

@@ -19,6 +19,7 @@ from hwgen.built import Built
 from hwgen.errors import HardwareError, HwgenError
 from hwgen.files import replace_files
 from hwgen.fpga import shell
+from hwgen.fpga.critical_path import lines_on_critical_path
 from hwgen.options import Options
 from hwgen.targets import Target, find_target
 
@@ -83,6 +84,7 @@ class Fit:
     block_rams: int
     dsps: int
     mhz: float | None  # None unless placed and routed
+    critical_path: tuple[str, ...] = ()  # the stages and lines that it runs through
 
 
 def synthesise(built: Built, folder: Path, options: Options, constraints: Path | None = None) -> Fit:
@@ -137,11 +139,12 @@ def _implement(built: Built, scratch: Path, target: Target, clock: float | None,
     _run("yosys", ["-l", "result.yosys.log", "-p", script], scratch)
     cells = json.loads((scratch / "cells.json").read_text())["design"]["num_cells_by_type"]
 
-    mhz = None
+    mhz, slowest = None, list[str]()
     if family.packer:
         report = _place(scratch, target, clock, constraints)
         cells |= {cell: figures["used"] for cell, figures in report["utilization"].items()}
         mhz = min((round(each["achieved"], 1) for each in report["fmax"].values()), default=None)
+        slowest = lines_on_critical_path(report, built.manifest.get("lines", {}))
         if constraints and not _misses(mhz, clock):
             _run(family.packer, ["configuration.txt", f"result.{family.bitstream}"], scratch)
 
@@ -149,7 +152,14 @@ def _implement(built: Built, scratch: Path, target: Target, clock: float | None,
         patterns = family.cells[figure].items()
         return sum(n * each for cell, n in cells.items() for pattern, each in patterns if re.fullmatch(pattern, cell))
 
-    return Fit(count("luts") - shell_cells, count("flip_flops") - shell_cells, count("block_rams"), count("dsps"), mhz)
+    return Fit(
+        count("luts") - shell_cells,
+        count("flip_flops") - shell_cells,
+        count("block_rams"),
+        count("dsps"),
+        mhz,
+        tuple(slowest),
+    )
 
 
 def _place(scratch: Path, target: Target, clock: float | None, constraints: Path | None) -> dict:
@@ -215,4 +225,5 @@ def _judge(fit: Fit, target: Target, clock: float | None) -> None:
     if over := [f"{used:,} {name} of {most:,}" for name, used, most in _limited(fit, target) if used > most]:
         raise HardwareError(f"the design does not fit {target}: it needs {', '.join(over)}\n{_SMALLER}")
     if _misses(fit.mhz, clock):
-        raise HardwareError(f"the design reaches {fit.mhz} MHz on {target}, short of the {clock:g} MHz asked for")
+        path = f"\nIts slowest path runs through {', '.join(fit.critical_path)}." if fit.critical_path else ""
+        raise HardwareError(f"the design reaches {fit.mhz} MHz on {target}, short of the {clock:g} MHz asked for{path}")

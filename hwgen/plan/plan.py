@@ -103,6 +103,7 @@ class Kernel:
     outputs: tuple[Output, ...]
     source: Source | None
     resizes: Mapping[Var, Resize] = field(default_factory=dict)  # each size also comes in a FIFO, once a frame
+    lines: Mapping[str, Source] = field(default_factory=dict)  # of the stages in it, by name
 
     @property
     def roots(self) -> list[Expr]:

@@ -140,7 +140,10 @@ def make_kernel(
     last = [digit for counter, digit in zip(clock.counters, clock.digits(group.steps - 1), strict=True) if counter.hi]
     nest = last_member.nest
     streams = _with_reads(outputs, reads)
-    return Kernel(name, clock.loops, tuple(last), nest.ii, nest.serial, tuple(inputs), streams, nest.stage.source)
+    lines = {array.name: each.nest.stage.source for array, each in group.members.items() if each.nest.stage.source}
+    return Kernel(
+        name, clock.loops, tuple(last), nest.ii, nest.serial, tuple(inputs), streams, nest.stage.source, lines=lines
+    )
 
 
 def _place(member: Member, clock: Clock) -> dict[Var, Expr]:

@@ -32,7 +32,7 @@ def with_sizes(program: Program, function: Callable, options: Options, again: Ca
 
     def resized(changed: Mapping[str, int]) -> Program:
         values = {**sizes, **changed}
-        defines = {size: str(values[size]) for shape in named.values() for size in shape if size in changed}
+        defines = {size: str(n) for size, n in changed.items() if any(size in shape for shape in named.values())}
         args = {
             name: re.sub(r"\d+x\d+", f"{values['height']}x{values['width']}", options.args[name], count=1)
             for name in plain
