@@ -79,12 +79,16 @@ def build(tap, folder):
     assert main(["build", "chain.py", "--arg", "img=4x12:uint8", "--lanes", "3", "-o", folder]) == 0
 
 
+def complaint(capsys):
+    assert main(["sim", "built"]) == 1
+    return capsys.readouterr().err
+
+
 def test_a_wrong_tap_is_traced_to_its_stage(folder, capsys):
     build(tap=3, folder="other")
     Path("chain.py").write_text(SOURCE.format(tap=5))
     (folder / "chain.v").write_text(Path("other/chain.v").read_text())
-    assert main(["sim", "built"]) == 1
-    said = capsys.readouterr().err
+    said = complaint(capsys)
     assert "output 'out' of frame 0 differs" in said
     assert re.search(
         r"first stage that differs is 'rising' \(chain.py:4\): in frame 0, it gives -?\d+ at \[0, 0\]", said
@@ -95,8 +99,7 @@ def test_a_dropped_tlast_is_traced_to_its_stage(folder, capsys):
     verilog = (folder / "chain.v").read_text()
     module = re.search(r"module chain__\w*out_out0\(.*?endmodule", verilog, re.DOTALL)[0]
     (folder / "chain.v").write_text(verilog.replace(module, re.sub(r"beat <= (.*);", r"beat <= \1 << 1 >> 1;", module)))
-    assert main(["sim", "built"]) == 1
-    said = capsys.readouterr().err
+    said = complaint(capsys)
     assert "tlast is missing: m_axis_out at beat 15" in said
     assert re.search(
         r"first stage that differs is 'out' .*its values are right, but its tlast is wrong at beat 15", said
@@ -106,8 +109,7 @@ def test_a_dropped_tlast_is_traced_to_its_stage(folder, capsys):
 def test_verilog_that_cannot_be_probed_still_gets_its_fault_named(folder, capsys):
     verilog = (folder / "chain.v").read_text().replace(" core (", " renamed (")
     (folder / "chain.v").write_text(verilog.replace("assign m_axis_out_tlast =", "assign m_axis_out_tlast = 0 &"))
-    assert main(["sim", "built"]) == 1
-    assert re.search(r"tlast is missing.*\n.*cannot be probed", capsys.readouterr().err)
+    assert re.search(r"tlast is missing.*\n.*cannot be probed", complaint(capsys))
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 16))])
