@@ -23,7 +23,7 @@ from hwgen.rtl.verilog import export
 from hwgen.schedule.columns import sum_columns_first
 from hwgen.schedule.depths import size_channels
 from hwgen.schedule.fold import fold
-from hwgen.schedule.inline import inline
+from hwgen.schedule.inline import fuse_chains, inline
 from hwgen.schedule.isolate import drop_unit_axes, isolate_outputs, isolate_reductions
 from hwgen.schedule.narrow import narrow
 from hwgen.schedule.network import make_network
@@ -83,6 +83,7 @@ def passes(options: Options) -> list[Callable[[Program], Program]]:
         isolate_reductions,
         apply_tiles,
         isolate_outputs,
+        fuse_chains,
         inline,  # so that a reduction's body shows what it multiplies and how it indexes
         split_flat_axes,
         partial(write_out_windows, interval=options.interval),

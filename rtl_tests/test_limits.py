@@ -9,10 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy_tools import check_program, traced
 
 import hwgen
 from hwgen import limits
 from hwgen.errors import HwgenError
+from hwgen.schedule.inline import fuse_chains
 
 
 def blur(x):
@@ -81,6 +83,16 @@ def test_a_data_file_given_as_the_source_is_not_read(tmp_path):
 def test_a_budget_beyond_all_need_is_not_spent():
     design = hwgen.compile(lambda a, b: a @ b, args={"a": "8x8:int32", "b": "8x8:int32"}, multipliers=10**9)
     assert design.manifest["multipliers"] == 8
+
+
+def test_a_window_written_as_a_loop_is_fused_in_one_sweep():
+    def window(x):
+        return sum(x[i : i + 4, j : j + 4].astype(np.int32) * (2 + i * j % 13) for i in range(21) for j in range(21))
+
+    program, x = traced(window, np.zeros((24, 24), np.uint8)), np.arange(576).astype(np.uint8).reshape(24, 24)
+    fused = fuse_chains(program)
+    assert len(program.stages) > 1000 and len(fused.stages) <= 2
+    check_program(fused, window, [x])
 
 
 def test_a_tall_frame_is_not_timed_beat_by_beat():

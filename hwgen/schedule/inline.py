@@ -1,16 +1,16 @@
 """Fuse stages into their readers."""
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
 
 from hwgen.ir import ops
 from hwgen.ir.evaluate import tabulate
-from hwgen.ir.expr import Const, Expr, Load, Var
+from hwgen.ir.expr import Const, Expr, Fold, Load, Var
 from hwgen.ir.program import Names, Program, Stage
-from hwgen.ir.traverse import data_loads, guards, rewrite, walk
+from hwgen.ir.traverse import data_loads, find, guards, rewrite, substitute, walk
 from hwgen.ir.types import Array
 from hwgen.schedule.conditions import may_hold
 from hwgen.schedule.isolate import domain_of, fold_of
@@ -57,6 +57,31 @@ def inline(program: Program) -> Program:
         for reader in {reader.array: reader for reader, _ in uses}.values():
             keep(replace(reader, value=_replace_loads(reader.value, stage, values)))
     return program.with_stages(list(reversed(kept.values())))
+
+
+def fuse_chains(program: Program) -> Program:
+    """The part of `inline`'s work that needs no judgement: a stage that is read once, at its reader's own position.
+
+    `inline` goes backwards, and rewrites the growing reader for each stage. Going forwards only ever rewrites one
+    small stage, which matters when a Python loop over a window has left thousands.
+    """
+    uses = Counter(load.array for stage in program.stages for load in data_loads([stage.value]))
+    uses.update(port.array for port in program.outputs)
+    loose: dict[Array, tuple[Stage, bool]] = {}  # each with whether it is a view
+    stages = []
+    for stage in program.stages:
+        if not stage.hints and not find(Fold, [stage.value]):
+            view, values = is_view(stage), dict[Expr, Expr]()
+            for load in data_loads([stage.value]):
+                source, source_is_view = loose.get(load.array, (None, False))
+                in_place = load.indices == stage.axes and load.array.shape == stage.array.shape
+                if source and in_place and (source_is_view or not view):  # a view must stay free to go anywhere
+                    values[load] = _narrowed(source.value if source.axes == stage.axes else source.at(stage.axes), load)
+            stage = replace(stage, value=substitute(stage.value, values))
+            if uses[stage.array] == 1:
+                loose[stage.array] = stage, view
+        stages.append(stage)
+    return program.with_stages(stages)
 
 
 def _loads(stage: Stage, array: Array) -> list[Load]:
