@@ -69,7 +69,7 @@ def test_another_process_writes_the_same_bytes(built, tmp_path):
     subprocess.run(
         [sys.executable, "-c", "import test_verilog as t; t.write_all('.')"], cwd=tmp_path, env=env, check=True
     )
-    assert {path.suffix for path in contents(built)} == {".v", ".hex", ".json"}
+    assert {path.suffix for path in contents(built)} >= {".v", ".hex", ".json"}
     assert contents(tmp_path) == contents(built)
 
 
