@@ -43,10 +43,11 @@ fuzz: $(READY) ## Check random programs on all cores, for MINUTES=10
 formal: $(READY) ## Prove the control of the FIFO, skid register, line buffer and ring
 	$(BIN)/python -m pytest -v -n auto rtl_tests/test_proofs.py $(FLAGS)
 
-lint: $(READY) ## Check the style and the types
+lint: $(READY) ## Check the style, the types and the order of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 bench: $(READY) ## Measure builds and simulation; FLAGS=--synth adds LUTs and MHz
 	$(BIN)/python bench/measure.py $(FLAGS)
