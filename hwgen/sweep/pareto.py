@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import matplotlib.style
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, NullFormatter
 
 from hwgen.sweep.point import Row
 
@@ -54,6 +55,8 @@ def plot(rows: Mapping[str, Row], title: str) -> bytes:
                 axis.annotate(name, place, (5, 4), textcoords="offset points", fontsize=7)
             times = [row[time] for row in rows.values()]
             axis.set(xlabel=_TITLES[cost], yscale="log" if max(times) > 10 * min(times) else "linear")
+            axis.yaxis.set_major_formatter(EngFormatter(sep=""))
+            axis.yaxis.set_minor_formatter(NullFormatter())
             axis.margins(0.15)
             axis.grid(color="#e6eaee")
             axis.set_axisbelow(True)
