@@ -1,6 +1,6 @@
 """Pipelined functions as components: operators, the MAC arrays inside and around them, and accumulators."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from amaranth import Cat, Module, Mux, Shape, Signal, Value
@@ -17,6 +17,9 @@ from hwgen.rtl.logic import Wires, shape_of
 from hwgen.rtl.memory import Rom, ram, read
 from hwgen.rtl.names import identifier
 
+KEEP_APART = "hwgen_keep_apart"  # the attribute that `verilog` turns into keep_hierarchy on the module around it
+_MOST_SHARING = 3  # MAC arrays that one register can reach in time
+
 
 class Stateless:
     """Builds the nodes that need no more than an enable. Call `finish` after the last."""
@@ -24,6 +27,8 @@ class Stateless:
     def __init__(self, wires: Wires):
         self._wires = wires
         self._lookups: dict[tuple[ir.Expr, int, int], dict[Lookup, Signal]] = defaultdict(dict)
+        arrays = (expr for expr in wires.pipeline.order if isinstance(expr, Dot))
+        self._arrays_using = Counter(operand for array in arrays for operand in set(array.children))
 
     def add(self, expr: ir.Expr) -> None:
         wires, m = self._wires, self._wires.m
@@ -44,6 +49,7 @@ class Stateless:
                 pairs=[(a.shape(), b.shape()) for a, b in pairs],
                 tree=wires.pipeline.inner[expr],
                 input_registers=wires.pipeline.model.multiplier_inputs,
+                keep_apart=any(self._arrays_using[operand] > _MOST_SHARING for operand in expr.children),
             )
             m.submodules[f"mac_{wires.name(expr)}"] = array
             m.d.comb += array.en.eq(wires.enable(start))
@@ -101,9 +107,20 @@ class MacArray(wiring.Component):
     """The sum of the products of `pairs`: a multiplier and a register for each, and then an adder tree.
 
     Latency: `input_registers + 1` cycles of `en`, and the tree's. Throughput: a sum a cycle.
+
+    With `keep_apart`, synthesis does not merge its input registers with other arrays' copies of the same operand,
+    which would leave one register far from most of the DSPs that it feeds.
     """
 
-    def __init__(self, *, pairs: Sequence[tuple[Shape, Shape]], tree: Operator, input_registers: int = 0):
+    def __init__(
+        self,
+        *,
+        pairs: Sequence[tuple[Shape, Shape]],
+        tree: Operator,
+        input_registers: int = 0,
+        keep_apart: bool = False,
+    ):
+        self._attrs = {KEEP_APART: 1} if keep_apart and input_registers else {}
         self._tree, self._input_registers = tree, input_registers
         inputs = {
             f"{side}{n}": In(shape) for n, pair in enumerate(pairs) for side, shape in zip("ab", pair, strict=True)
@@ -120,7 +137,7 @@ class MacArray(wiring.Component):
             a, b = self.pair(int(name))
             for _ in range(self._input_registers):
                 a, b = register(m, a, self.en, f"a{name}_held"), register(m, b, self.en, f"b{name}_held")
-            product = Signal(shape_of(self._tree.pipeline.type_of(operand)), name=f"product{name}")
+            product = Signal(shape_of(self._tree.pipeline.type_of(operand)), name=f"product{name}", attrs=self._attrs)
             m.d.comb += product.eq(a * b)
             products[name] = register(m, product, self.en, f"product{name}_s1")
         m.d.comb += self.o.eq(apply(m, "tree", self._tree, products, self.en))

@@ -11,6 +11,7 @@ from amaranth.hdl import Fragment, MemoryInstance
 
 from hwgen.options import Options
 from hwgen.rtl.memory import DATA_FILE, Export
+from hwgen.rtl.operators import KEEP_APART
 from hwgen.rtl.top import BUS, Top
 
 # Amaranth writes each operator at its natural width and leaves Verilog to extend or truncate.
@@ -40,7 +41,9 @@ def export(top: Top, name: str, header: str) -> dict[str, str]:
     _forget_contents(fragment)
     text, _ = rtlil.convert_fragment(fragment, {pin: (s, None) for pin, s in ports.items()}, name, emit_src=False)
     verilog = _through_yosys(_plain_module_names(_without_blank_contents(text), name))
-    verilog = _load_data_files("endmodule".join(map(_with_enables, verilog.split("endmodule"))))
+    verilog = _load_data_files(
+        "endmodule".join(_kept_apart(_with_enables(module)) for module in verilog.split("endmodule"))
+    )
     verilog = _with_bus_attributes(verilog, name, list(top.pins()), reset)
     comment = "".join(f"// {line}".rstrip() + "\n" for line in header.splitlines())
     waivers = "".join(f"/* verilator lint_off {warning} */\n" for warning in _WAIVED)
@@ -118,6 +121,12 @@ def _with_bus_attributes(verilog: str, name: str, pins: list[str], reset: str) -
     end = verilog.index("\nendmodule", start)
     top = re.sub(r"^  (?:in|out)put (?:\[\d+:0\] )?(\w+);", marked, verilog[start:end], flags=re.MULTILINE)
     return verilog[:start] + top + verilog[end:]
+
+
+def _kept_apart(module: str) -> str:
+    """Amaranth cannot put an attribute on a module, so one of its wires asks for it."""
+    module, marks = re.subn(rf"  \(\* {KEEP_APART} = .*\n", "", module)
+    return module.replace("\nmodule ", '\n(* keep_hierarchy = "yes" *)\nmodule ', 1) if marks else module
 
 
 def _load_data_files(verilog: str) -> str:
