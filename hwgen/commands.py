@@ -24,18 +24,18 @@ from hwgen.settings import make_options
 
 
 def build(arguments: Namespace) -> None:
-    options = make_options(_given(arguments))
-    _build(detect.read(arguments.source, options), options, arguments)
+    options = make_options(given_options(arguments))
+    build_design(detect.read(arguments.source, options), options, arguments)
 
 
 def run(arguments: Namespace) -> None:
-    options = make_options(_given(arguments))
+    options = make_options(given_options(arguments))
     program = detect.read(arguments.source, options)
     model = Model(program, lower(program, options).manifest() if options.registers else {})
-    data = _Data.read(model, arguments, random=None if arguments.frames is None else 0)
+    data = Data.read(model, arguments, random=None if arguments.frames is None else 0)
     for note in program.notes:
         print(note)
-    results = _run_model(model, data.frames)
+    results = run_model(model, data.frames)
     if not arguments.output and data.labels is None:
         with np.printoptions(threshold=200):
             for port in program.outputs:
@@ -44,28 +44,30 @@ def run(arguments: Namespace) -> None:
 
 
 def sim(arguments: Namespace) -> None:
+    from hwgen.report.results import keep_simulation
     from hwgen.sim.check import check
     from hwgen.sim.registers import writes
 
     if arguments.seed < 0:
         raise HwgenError(f"--seed must be 0 or more, not {arguments.seed}")
     blanking = _read_blanking(arguments.blanking)
-    folder, built = arguments.source, _read_built(arguments) if arguments.source.is_dir() else None
-    options = built.options(folder) if built else make_options(_given(arguments))
+    folder, built = arguments.source, read_built(arguments) if arguments.source.is_dir() else None
+    options = built.options(folder) if built else make_options(given_options(arguments))
     program = detect.read(built.source(folder) if built else arguments.source, options)
     hardware = cache(partial(lower, program, options))
     if built:
-        _check_ports(program, built, folder)
+        check_ports(program, built, folder)
     # Where the registers allow it, bad data is refused before a long build.
     model = Model(program, built.manifest if built else hardware().manifest() if options.registers else {})
-    data = _Data.read(model, arguments, random=arguments.seed)
+    data = Data.read(model, arguments, random=arguments.seed)
     if not built:
         folder, built = _write(hardware(), arguments)
     waves = None if arguments.waves is None else Path(arguments.waves or folder / f"{built.top}.vcd")
-    expected = _run_model(model, data.frames)
+    expected = run_model(model, data.frames)
     times = 2 if len(data.frames) == 1 else 1  # so that one frame follows another
     settings = {"stalls": arguments.stalls, "seed": arguments.seed, "simulator": arguments.simulator, "waves": waves}
     result = check(built, data.frames * times, expected * times, blanking=blanking, hardware=hardware, **settings)
+    keep_simulation(folder, built, data.frames[0], result.frames[0], result.interval, result.latency)
 
     values = sum(array.size for frame in expected for array in frame.values())
     how = "at full rate, and under stalls after a reset" if arguments.stalls else "at full rate"
@@ -87,12 +89,12 @@ def synth(arguments: Namespace) -> None:
 
     if arguments.constraints and not arguments.constraints.is_file():
         raise HwgenError(f"--constraints names {arguments.constraints}, which does not exist")
-    options = make_options(given := _given(arguments))
+    options = make_options(given := given_options(arguments))
     if arguments.source.is_dir():
-        folder, built = arguments.source, _read_built(arguments, allowed=("target", "clock"))
+        folder, built = arguments.source, read_built(arguments, allowed=("target", "clock"))
         options = replace(built.options(folder), **given)
     else:
-        folder, built = _build(detect.read(arguments.source, options), options, arguments)
+        folder, built = build_design(detect.read(arguments.source, options), options, arguments)
     synthesise(built, folder, options, arguments.constraints)
 
 
@@ -108,12 +110,12 @@ def doctor(arguments: Namespace) -> None:
     examine()
 
 
-def _given(arguments: Namespace) -> dict[str, Any]:
+def given_options(arguments: Namespace) -> dict[str, Any]:
     """The options that are on the command line."""
     return {each.name: value for each in fields(Options) if (value := getattr(arguments, each.name, None)) is not None}
 
 
-def _build(program: Program, options: Options, arguments: Namespace) -> tuple[Path, Built]:
+def build_design(program: Program, options: Options, arguments: Namespace) -> tuple[Path, Built]:
     return _write(lower(program, options), arguments)
 
 
@@ -127,9 +129,9 @@ def _write(hardware: Hardware, arguments: Namespace) -> tuple[Path, Built]:
     return folder, Built(design.manifest, hardware.files)
 
 
-def _read_built(arguments: Namespace, allowed: tuple[str, ...] = ()) -> Built:
+def read_built(arguments: Namespace, allowed: tuple[str, ...] = ()) -> Built:
     flags = {"defines": "-D", "args": "--arg"}
-    unusable = [flags.get(name, f"--{name}") for name in _given(arguments) if name not in allowed]
+    unusable = [flags.get(name, f"--{name}") for name in given_options(arguments) if name not in allowed]
     if unusable := unusable + ["-o"] * bool(arguments.folder) + ["--explain"] * arguments.explain:
         raise HwgenError(
             f"{arguments.source} is already built, so {unusable[0]} cannot apply", "Name the source instead."
@@ -160,7 +162,7 @@ def _read_blanking(text: str | None) -> tuple[int, int] | None:
     return int(match[1]), int(match[2])
 
 
-def _check_ports(program: Program, built: Built, folder: Path) -> None:
+def check_ports(program: Program, built: Built, folder: Path) -> None:
     """The source's digest does not cover what it imports or includes."""
     registers = {entry["name"] for entry in built.manifest.get("registers", ())}
     inputs = tuple(port for port in program.inputs if port.name not in registers)
@@ -170,13 +172,13 @@ def _check_ports(program: Program, built: Built, folder: Path) -> None:
             raise HwgenError(f"the source no longer has the {side} that {folder} was built with", "Build it again.")
 
 
-def _run_model(model: Model, frames: Frames) -> Frames:
+def run_model(model: Model, frames: Frames) -> Frames:
     shown = tqdm(frames, desc="Software model", unit="frame", delay=2, leave=False, disable=None)
     return [model.run(frame) for frame in shown]
 
 
 @dataclass(frozen=True)
-class _Data:
+class Data:
     """The frames to send, and what to do with the results."""
 
     frames: Frames
@@ -185,7 +187,7 @@ class _Data:
     outputs: list[tuple[Port, Path]]
 
     @staticmethod
-    def read(model: Model, arguments: Namespace, random: int | None) -> "_Data":
+    def read(model: Model, arguments: Namespace, random: int | None) -> "Data":
         """`random` seeds the frames that stand in for missing inputs; None insists on files."""
         if arguments.frames is not None and arguments.frames < 1:
             raise HwgenError(f"--frames must be 1 or more, not {arguments.frames}")
@@ -207,7 +209,7 @@ class _Data:
             )
         for port, path in outputs:
             datafiles.check_writable(path, port, len(frames))
-        return _Data(frames, labels, scores, outputs)
+        return Data(frames, labels, scores, outputs)
 
     def report(self, results: Frames) -> None:
         for port, path in self.outputs:

@@ -30,6 +30,7 @@ from hwgen.schedule.network import make_network
 from hwgen.schedule.padding import pad_last
 from hwgen.schedule.reductions import apply_tiles, split_flat_axes, write_out_windows
 from hwgen.schedule.registers import argument_registers
+from hwgen.schedule.resample import resample_first
 from hwgen.schedule.sizes import resize_at_run_time
 from hwgen.targets import find_target
 
@@ -91,7 +92,8 @@ def passes(options: Options) -> list[Callable[[Program], Program]]:
         pad_last,
         inline,  # the pads that have moved
         narrow,
-        sum_columns_first,  # last, since inlining would undo it
+        resample_first,  # this and the next come last, since inlining would undo them
+        sum_columns_first,
     ]
 
 

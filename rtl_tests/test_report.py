@@ -19,7 +19,6 @@ from hwgen.frontends import detect
 from hwgen.lower import Hardware, lower
 from hwgen.options import Options
 from hwgen.report.kernels import kernel_facts
-from hwgen.report.results import keep_simulation
 from hwgen.schedule import tall
 
 SOURCE = """\
@@ -94,9 +93,9 @@ def test_a_tall_frames_timeline_is_that_of_timing_every_step(source, monkeypatch
 
 def test_results_are_shown_only_while_they_are_of_this_design(source):
     img = np.random.default_rng(0).integers(0, 256, (16, 64), np.uint8)
-    assert main(["build", source]) == 0
+    np.savez("frame.npz", img=img, gain=np.uint8(200))
+    assert main(["sim", source, "--no-stalls", "--input", "frame.npz", "frame.npz"]) == 0
     built = Built.read(Path("build/detail"))
-    keep_simulation(Path("build/detail"), built, {"img": img, "gain": np.uint8(9)}, {"flipped": img[:, ::-1]}, 1, 2)
     fit = {"target": "ecp5-25f", "clock": None, "luts": 1234, "flip_flops": 9, "block_rams": 1, "dsps": 1, "mhz": 99.5}
     fit["design_sha256"] = built.digest
     Path("build/detail/detail.synth.json").write_text(json.dumps(fit))

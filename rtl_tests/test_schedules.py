@@ -53,6 +53,12 @@ CASES = {
     "crop": (lambda img: img[2:5, 3:9], {"img": GREY}, {"lanes": 4}),
     "rates": (detail, {"img": "8x20:uint8"}, {}),
     "rates in lanes": (detail, {"img": "8x20:uint8"}, {"lanes": 3}),
+    "window over a thinned frame": (lambda img: blur(img[1::2, ::3]), {"img": GREY}, {}),
+    "window over a repeated frame": (
+        lambda img: blur(img.repeat(2, 0).repeat(3, 1)),
+        {"img": "4x7:uint8"},
+        {"lanes": 2},
+    ),
     "stride above window": (lambda img: img[1::3, ::4] + img[::3, 1::4], {"img": GREY}, {}),
     "transpose": (lambda img: img.T, {"img": GREY}, {"lanes": 2}),
     "flip": (lambda img: img[::-1, ::-1], {"img": GREY}, {}),

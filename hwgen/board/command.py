@@ -7,7 +7,7 @@ from hwgen.board.boards import BOARDS, Board
 from hwgen.board.bridge import bridge_verilog
 from hwgen.board.link import exchange
 from hwgen.built import Built
-from hwgen.commands import _build, _check_ports, _Data, _given, _read_built, _run_model
+from hwgen.commands import Data, build_design, check_ports, given_options, read_built, run_model
 from hwgen.errors import HwgenError
 from hwgen.files import replace_files
 from hwgen.fpga.flow import synthesise
@@ -22,11 +22,11 @@ def synth(arguments: Namespace) -> None:
     clock = board.hertz / 1e6
     if arguments.clock not in (None, clock):
         raise HwgenError(f"the {board.name} board's clock is {clock:g} MHz, not {arguments.clock:g}", "Drop --clock.")
-    options = replace(make_options(_given(arguments)), target=board.target(arguments.target), clock=clock)
+    options = replace(make_options(given_options(arguments)), target=board.target(arguments.target), clock=clock)
     if arguments.source.is_dir():
-        folder, built = arguments.source, _read_built(arguments, allowed=("target", "clock"))
+        folder, built = arguments.source, read_built(arguments, allowed=("target", "clock"))
     else:
-        folder, built = _build(detect.read(arguments.source, options), options, arguments)
+        folder, built = build_design(detect.read(arguments.source, options), options, arguments)
     whole = with_bridge(built, board)
     extension, pins = board.constraints()
     bridge, constraints = f"{whole.top}.v", f"{whole.top}.{extension}"
@@ -46,10 +46,10 @@ def send(arguments: Namespace) -> None:
         raise HwgenError(f"{folder} is not a folder", "Name the folder that 'hwgen synth --board' built in.")
     built = Built.read(folder)
     program = detect.read(built.source(folder), built.options(folder))
-    _check_ports(program, built, folder)
+    check_ports(program, built, folder)
     model = Model(program, built.manifest)
-    data = _Data.read(model, arguments, random=0)
-    expected = _run_model(model, data.frames)
+    data = Data.read(model, arguments, random=0)
+    expected = run_model(model, data.frames)
     results = exchange(built, arguments.port, data.frames, expected)
     compare(results, expected, "on the board")
     values = sum(array.size for frame in expected for array in frame.values())

@@ -29,7 +29,7 @@ class KernelFacts:
 
 def kernel_facts(hardware: Hardware) -> list[KernelFacts]:
     plan, pipelines = hardware.plan, hardware.pipelines
-    pipelining = {name: Pipelining(p.gate, p.end - p.gate + 1, p.released - p.gate) for name, p in pipelines.items()}
+    pipelining = {name: Pipelining.of(pipelined) for name, pipelined in pipelines.items()}
     buffered = {each.name for each in plan.network.channels if isinstance(each, Fifo) and plan.depths[each.name]}
     spans = TallTiming(plan.network).spans(pipelining, buffered)
     stores = inventory.stores(plan, pipelines)

@@ -28,7 +28,7 @@ def size_channels(network: Network, model: DelayModel) -> tuple[Plan, dict[str, 
         for kernel in network.kernels:
             if kernel.name not in pipelines or any(channel.name in changed for channel in kernel.inputs):
                 pipelines[kernel.name] = pipeline_kernel(kernel, words, model)
-        cycles = {name: Pipelining(p.gate, p.end - p.gate + 1, p.released - p.gate) for name, p in pipelines.items()}
+        cycles = {name: Pipelining.of(pipelined) for name, pipelined in pipelines.items()}
         if timed == (cycles, buffered):
             slowest = max(p.kernel.steps * p.kernel.ii + p.turnaround for p in pipelines.values())
             latency = timing.latency(cycles, buffered)

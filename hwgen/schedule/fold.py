@@ -224,8 +224,14 @@ class _Menu:
         cost: float = weight * math.prod(unroll.values())
         if choice.serial:
             cost *= 1 + 1 / choice.ii
+        across = {axis: unroll[axis] for axis in self.stage.axes if axis in unroll}
+        written_out = all(factor >= axis.extent for axis, factor in unroll.items() if axis not in across)
         for load in self.loads:
-            cost += _access_cost(load, unroll, layouts[load.array], self.is_rolled)
+            # A reduction that is unrolled whole reads a window, as a plain stage does.
+            is_window = self.is_rolled and written_out and _slides_with(load, across, layouts[load.array])
+            cost += _access_cost(
+                load, across if is_window else unroll, layouts[load.array], self.is_rolled and not is_window
+            )
         if self.is_rolled:
             cost += 4 * math.prod(unroll[axis] for axis in self.stage.axes)  # accumulators, and a wider stream
             cost += live_bits(self.stage, choice.order, unroll, layouts) / 512
@@ -242,6 +248,12 @@ def _borders(stage: Stage, ports: Collection[Array]) -> dict[Var, int]:
         ):
             return beyond
     return {}
+
+
+def _slides_with(load: Load, across: Mapping[Var, int], source: Layout) -> bool:
+    """The source's moving axes follow the stage's, one for one."""
+    loops = [{axis} for axis, factor in across.items() if factor < axis.extent]
+    return [load.indices[axis].free & set(across) for axis in source.moving] == loops
 
 
 def _weight(op: object) -> int:

@@ -21,6 +21,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hwgen import limits
+from hwgen.datapath.kernel import KernelPipeline
 from hwgen.ir.types import Array
 from hwgen.plan.plan import Fifo, Kernel, Network, Ring
 from hwgen.schedule.steps import Cut
@@ -39,6 +40,10 @@ class Pipelining:
     start: int  # from reset to its first step
     put: int  # from a step to its beat being on offer
     release: int  # from a step to its reads being done
+
+    @staticmethod
+    def of(kernel: KernelPipeline) -> Pipelining:
+        return Pipelining(kernel.gate, kernel.end - kernel.gate + 1, kernel.released - kernel.gate)
 
 
 @dataclass(eq=False)

@@ -16,7 +16,7 @@ from typing import Any
 
 from hwgen import __version__
 from hwgen.built import digest_of
-from hwgen.commands import _given
+from hwgen.commands import given_options
 from hwgen.errors import HardwareError, HwgenError
 from hwgen.files import replace_file
 from hwgen.settings import PATH_OPTIONS, make_options
@@ -36,7 +36,7 @@ def sweep(arguments: Namespace) -> None:
         raise HwgenError(f"{arguments.source} is not a source file", "A sweep builds its source again for each point.")
     if arguments.jobs is not None and (arguments.jobs < 1 or arguments.scheduler):
         raise HwgenError("--jobs must be 1 or more, and cannot go with --scheduler", "A cluster sets its own size.")
-    given = _given(arguments)
+    given = given_options(arguments)
     grid = dict(_grid(given))
     folder = arguments.folder or Path("build", f"{arguments.source.stem}_sweep")
     sources = _digest_sources(arguments.source, given)
