@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from hwgen.built import digest_of, record
-from hwgen.commands import _given, _read_built
+from hwgen.commands import given_options, read_built
 from hwgen.files import replace_file
 from hwgen.frontends import detect
 from hwgen.lower import lower
@@ -15,10 +15,10 @@ from hwgen.settings import make_options
 
 def report(arguments: Namespace) -> None:
     if arguments.source.is_dir():
-        folder, built = arguments.source, _read_built(arguments)
+        folder, built = arguments.source, read_built(arguments)
         source, options = built.source(folder), built.options(folder)
     else:
-        folder, source, options = arguments.folder, arguments.source, make_options(_given(arguments))
+        folder, source, options = arguments.folder, arguments.source, make_options(given_options(arguments))
     hardware = lower(detect.read(source, options), options)
     folder = folder or Path("build", hardware.name)
     expected = {key: value for key, value in outline(hardware).items() if key in ("top", "cycles", "storage")}

@@ -21,7 +21,7 @@ def keep_simulation(
     built: Built,
     inputs: Mapping[str, np.ndarray],
     outputs: Mapping[str, np.ndarray],
-    interval: int,
+    interval: int | None,
     latency: int,
 ) -> None:
     """Record a simulation that matched the model: its cycles, and pictures of one frame."""
