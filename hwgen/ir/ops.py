@@ -414,25 +414,24 @@ def select(condition: Value, a: Value, b: Value) -> Expr:
     return _op("select", [condition, a, b], (min(a.lo, b_lo), max(a_hi, b.hi)))
 
 
-def minimum(a: Value, b: Value) -> Expr:
-    """For floats, NaN if either is, and -0.0 below 0.0."""
+def _extreme(name: str, a: Value, b: Value) -> Expr:
     a, b = _sorted(*_pair(a, b))
     if a.format:
-        return _op("minimum", [a, b], a.format)
+        return _op(name, [a, b], a.format)
+    pick, logic = (min, and_) if name == "minimum" else (max, or_)
     difference = a - b
     if difference.hi <= 0 or difference.lo >= 0:
-        return a if difference.hi <= 0 else b
-    return a & b if a.is_bool and b.is_bool else _op("minimum", [a, b], (min(a.lo, b.lo), min(a.hi, b.hi)))
+        return a if (difference.hi <= 0) == (pick is min) else b
+    return logic(a, b) if a.is_bool and b.is_bool else _op(name, [a, b], (pick(a.lo, b.lo), pick(a.hi, b.hi)))
+
+
+def minimum(a: Value, b: Value) -> Expr:
+    """For floats, NaN if either is, and -0.0 below 0.0."""
+    return _extreme("minimum", a, b)
 
 
 def maximum(a: Value, b: Value) -> Expr:
-    a, b = _sorted(*_pair(a, b))
-    if a.format:
-        return _op("maximum", [a, b], a.format)
-    difference = a - b
-    if difference.hi <= 0 or difference.lo >= 0:
-        return b if difference.hi <= 0 else a
-    return a | b if a.is_bool and b.is_bool else _op("maximum", [a, b], (max(a.lo, b.lo), max(a.hi, b.hi)))
+    return _extreme("maximum", a, b)
 
 
 def clamp(a: Value, lo: Value, hi: Value) -> Expr:

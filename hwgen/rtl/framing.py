@@ -7,13 +7,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from hwgen.plan.plan import Stream
-from hwgen.rtl.gates import every, register
-
-
-def _times(value: Value, factor: int) -> Value:
-    """By shifts and adds, so that synthesis spends no multiplier on it."""
-    terms = [value << n for n in range(factor.bit_length()) if factor >> n & 1]
-    return sum(terms[1:], terms[0]) if terms else Const(0)
+from hwgen.rtl.gates import every, register, times
 
 
 class Position(wiring.Component):
@@ -44,7 +38,7 @@ class Position(wiring.Component):
         count, at_end = Signal(range(last + 1), name=f"count{axis}"), Signal(name=f"at_end{axis}")
         start, now = Const(0), count
         if resize := self._port.resizes.get(axis):
-            missing = _times(self._indices[resize.size], resize.per_step)[: len(count)]
+            missing = times(self._indices[resize.size], resize.per_step)[: len(count)]
             start, now = register(m, missing, self.first, f"start{axis}"), Mux(self.first, missing, count)
             m.d.sync += count.eq(now)
         with m.If(self.advance & carry):

@@ -26,3 +26,9 @@ def resized(value: Value, shape: Shape) -> Value:
     elif missing < 0:
         value = value[: shape.width]
     return value if value.shape() == shape else value.as_signed() if shape.signed else value.as_unsigned()
+
+
+def times(value: Value, factor: int) -> Value:
+    """By a positive constant, as shifts and adds, so that no tool spends a DSP on it."""
+    first, *rest = (value.shift_left(bit) for bit in range(factor.bit_length()) if factor >> bit & 1)
+    return sum(rest, first)

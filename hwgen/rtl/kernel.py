@@ -19,7 +19,7 @@ from hwgen.plan.values import FRAME, Accumulate, Bins, Delay, Read, Take
 from hwgen.rtl.address_generator import AddressGenerator, loop_steps
 from hwgen.rtl.bins import BinCounter
 from hwgen.rtl.counters import LoopNest
-from hwgen.rtl.gates import every, register, resized
+from hwgen.rtl.gates import every, register, resized, times
 from hwgen.rtl.line_buffer import LineBuffer
 from hwgen.rtl.logic import Wires, shape_of
 from hwgen.rtl.names import identifier
@@ -166,7 +166,7 @@ class _Builder:
             buffer = self.m.submodules[f"line_buffer{n}"] = LineBuffer(bits=len(word), steps=steps, adjustable=rows > 0)
             if rows:
                 inner = math.prod(loop.extent for loop in self.kernel.loops[2:])
-                self.m.d.comb += buffer.shorter.eq(_times(self.loops.missing[1], rows * inner))
+                self.m.d.comb += buffer.shorter.eq(times(self.loops.missing[1], rows * inner))
             self.m.d.comb += [buffer.step.eq(self.step(stage)), buffer.i.eq(word), Cat(results.values()).eq(buffer.o)]
 
     def _add_accumulators(self) -> None:
@@ -247,7 +247,7 @@ class _Builder:
         m.d.comb += [self.loops.hold.eq(loading), *(port.ready.eq(takes) for port in sizes.values())]
         for n, missing in self.loops.missing.items():
             resize = self.kernel.resizes[self.kernel.loops[n]]
-            m.d.sync += missing.eq(Mux(drained, _times(sizes[resize.size].payload, resize.per_step), missing))
+            m.d.sync += missing.eq(Mux(drained, times(sizes[resize.size].payload, resize.per_step), missing))
 
     def _add_outputs(self, ports: KernelCircuit) -> None:
         m, end, skids = self.m, self.end, []
@@ -260,12 +260,6 @@ class _Builder:
             wiring.connect(m, skid.o, wiring.flipped(getattr(ports, f"o{n}")))
             skids.append(skid)
         m.d.comb += self.en.eq(every(skid.i.ready for skid in skids))
-
-
-def _times(value: Value, factor: int) -> Value:
-    """By shifts and adds, so that no tool spends a DSP on it."""
-    first, *rest = (value.shift_left(bit) for bit in range(factor.bit_length()) if factor >> bit & 1)
-    return sum(rest, first)
 
 
 def _field(beat: Value, field: int, bits: int) -> Value:
