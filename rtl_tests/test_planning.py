@@ -102,3 +102,11 @@ def test_a_size_that_cannot_be_followed_names_the_line():
 def test_a_bad_register_is_refused(registers, message):
     with pytest.raises(hwgen.HwgenError, match=message):
         planned(lambda x, k: x ^ k, args={"x": "8:uint8", "k": "uint8"}, registers=registers)
+
+
+@pytest.mark.parametrize(("width", "height"), [(1920, 1080), (64, 64)])
+def test_taps_from_registers_leave_a_camera_one_kernel_of_any_size(width, height):
+    registers = dict.fromkeys(("gains", "matrix", "width", "height"), "")
+    hardware = planned(APPS / "camera.py", registers=registers, defines={"width": str(width), "height": str(height)})
+    assert len(hardware.plan.network.kernels) == 1
+    assert hardware.manifest()["multipliers"] == 10

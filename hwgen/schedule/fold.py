@@ -227,11 +227,9 @@ class _Menu:
         across = {axis: unroll[axis] for axis in self.stage.axes if axis in unroll}
         written_out = all(factor >= axis.extent for axis, factor in unroll.items() if axis not in across)
         for load in self.loads:
-            # A reduction that is unrolled whole reads a window, as a plain stage does.
-            is_window = self.is_rolled and written_out and _slides_with(load, across, layouts[load.array])
-            cost += _access_cost(
-                load, across if is_window else unroll, layouts[load.array], self.is_rolled and not is_window
-            )
+            # A reduction that is unrolled whole reads a window, which needs no ring.
+            if not (self.is_rolled and written_out and _slides_with(load, across, layouts[load.array])):
+                cost += _access_cost(load, unroll, layouts[load.array], self.is_rolled)
         if self.is_rolled:
             cost += 4 * math.prod(unroll[axis] for axis in self.stage.axes)  # accumulators, and a wider stream
             cost += live_bits(self.stage, choice.order, unroll, layouts) / 512
@@ -251,9 +249,9 @@ def _borders(stage: Stage, ports: Collection[Array]) -> dict[Var, int]:
 
 
 def _slides_with(load: Load, across: Mapping[Var, int], source: Layout) -> bool:
-    """The source's moving axes follow the stage's, one for one."""
-    loops = [{axis} for axis, factor in across.items() if factor < axis.extent]
-    return [load.indices[axis].free & set(across) for axis in source.moving] == loops
+    """The source's moving axes follow the stage's, one for one and in as many lanes."""
+    loops = [({axis}, factor) for axis, factor in across.items() if factor < axis.extent]
+    return [(load.indices[axis].free & set(across), source.lanes[axis]) for axis in source.moving] == loops
 
 
 def _weight(op: object) -> int:
