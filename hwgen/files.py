@@ -2,9 +2,10 @@
 
 import fcntl
 import os
+import signal
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,23 +21,34 @@ def locked(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
+@contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():  # no other thread is ever interrupted
+        yield
+        return
+    pressed = []
+    handler = signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if pressed:
+            signal.raise_signal(signal.SIGINT)
+
+
 def replace_files(folder: Path, files: Mapping[str, bytes], stale: Iterable[str] = ()) -> None:
     """Write all of the files or none, and then remove the stale ones."""
-
-    def move_in() -> None:
-        for name in files:
-            os.replace(Path(staging, name), folder / name)
-        for name in stale:
-            (folder / name).unlink(missing_ok=True)
-
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".hwgen-", dir=folder) as staging:
         for name, content in files.items():
             if (folder / name).is_dir():
                 raise IsADirectoryError(f"{folder / name} is a folder")
             Path(staging, name).write_bytes(content)
-        with ThreadPoolExecutor(1) as worker:  # Ctrl-C interrupts only the main thread
-            worker.submit(move_in).result()
+        with _ctrl_c_deferred():
+            for name in files:
+                os.replace(Path(staging, name), folder / name)
+            for name in stale:
+                (folder / name).unlink(missing_ok=True)
 
 
 def replace_file(path: Path, content: bytes) -> None:
