@@ -324,3 +324,10 @@ def test_a_mutated_trace_gives_a_program_or_a_refusal(read, count):
             except HwgenError as error:
                 assert error.source and error.remedy, text
     assert built > count // 20
+
+
+def test_a_view_with_a_comma_missing_is_refused(tmp_path):
+    path = tmp_path / "joined.trace"
+    path.write_text("Trace 0 (syncs:):\nBH_ADD a1[0:4:80:8:1] a2[0:4:8,0:8:1] 1\n")
+    with pytest.raises(HwgenError, match=r"(?s)joined.trace:2.*a view such as"):
+        bohrium.read(path, Options(defines={"dtype": "int16"}))

@@ -31,7 +31,7 @@ _OLD_VIEW = _pattern(
     r"OP\d+ \[ Dims : \d+ Start : (<int>) Shape : ((?:<int> ,? )*+)Stride : ((?:<int> ,? )*+)"
     r"Base => \[ Addr : (\w+) Type : BH_(\w+) #elem : (<int>) Data : [^\s\]]+ \] \]"
 )
-_NEW_VIEW = _pattern(r"([a-z]\w*) \[ ((?:<int> : <int> : <int> ,? )*+)\]")
+_NEW_VIEW = _pattern(r"([a-z]\w*) \[ ((?:<int> : <int> : <int> (?:,|(?=\])) )*+)\]")
 _NEW_CONSTANT = _pattern(r"\(?([-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|INFINITY|NAN|inf|nan))([uf]?)\)?(?![\w.])")
 _REST_OF_LINE = re.compile(r"[^\n]*")
 
