@@ -147,6 +147,29 @@ def test_call(function):
     check_model(function, noise(rng, (6, 8), np.uint8), noise(rng, (6, 8), np.int16))
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a: (np.subtract.reduce(a, 0, initial=3), np.diff(a, 0, prepend=3), np.r_[a[0], 1, 2], np.c_[a, a[:, 0]]),
+        lambda a: np.average(a, (1, 0), np.arange(48).reshape(8, 6)),
+        lambda a: (np.inner(a, 3), np.convolve(a[0], 3), np.take_along_axis(a, a[0] % 48, None)),
+        lambda a: np.atleast_2d(a[0], a[1, 2]),
+    ],
+    ids=line_of,
+)
+def test_rarer_forms_of_arguments(function):
+    check_model(function, noise(np.random.default_rng(2), (6, 8), np.uint8))
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_nan_is_found_after_every_number(side):
+    def search(x):
+        among = [np.searchsorted(edges, x, side) for edges in ([-1, 0, 3], [-1, 0, np.nan], np.sort(x))]
+        return *among, np.digitize(x, [3, 0, -1], side == "right")
+
+    check_model(search, np.array([np.nan, np.inf, -np.inf, -0.0, 3, -1, 2.5], np.float32))
+
+
 @pytest.mark.parametrize("count", range(1, 13))
 def test_sorting_network_on_every_pattern_of_bits(count):
     check_model(lambda bits: np.sort(bits), np.arange(2**count)[:, None] >> np.arange(count) & 1 > 0)

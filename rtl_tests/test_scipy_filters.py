@@ -65,6 +65,24 @@ def test_morphology(name):
     check_model(shapes, noise(np.random.default_rng(10), (15, 17), np.uint8))
 
 
+@pytest.mark.parametrize("axes", [(1, 0), (2, 0), (0, 2)])
+def test_axes_in_any_order(axes):
+    def filters(x):
+        options = {"axes": axes, "origin": (0, 1)}
+        boxes = [f(x, (3, 4), **options) for f in (ndimage.minimum_filter, ndimage.median_filter)]
+        return *boxes, ndimage.maximum_filter(x, footprint=SHAPE, **options), ndimage.correlate(x, WHOLE, **options)
+
+    check_model(filters, noise(np.random.default_rng(5), (6, 7, 5)[: max(axes) + 1], np.uint8))
+
+
+def test_a_border_value_outside_the_type():
+    def filters(x):
+        options = {"mode": "constant", "cval": 300}
+        return ndimage.median_filter(x, 3, **options), ndimage.maximum_filter(x, footprint=SHAPE, **options)
+
+    check_model(filters, noise(np.random.default_rng(5), (6, 7), np.uint8))
+
+
 @pytest.mark.parametrize("mode", ["full", "same", "valid"])
 @pytest.mark.parametrize("boundary", ["fill", "symm", "wrap"])
 def test_convolve2d(mode, boundary):

@@ -87,7 +87,8 @@ def _spread(kernel: Any, array: Traced, axes: Any, origin: Any) -> tuple[Traced,
             f"a window of shape {weights.shape} does not suit an array of shape {array.shape}",
             "Give it an axis for each of the array's, as in weights[..., None], or name them with axes=.",
         )
-    origins = dict(zip(along, _each(origin, len(along)), strict=True))
+    # SciPy heeds the order of `axes` only where some are left out.
+    origins = dict(zip(sorted(along) if len(along) == array.ndim else along, _each(origin, len(along)), strict=True))
     others = [n for n in range(array.ndim) if n not in along]
     return lift(np.expand_dims(weights, others)), [origins.get(n, 0) for n in range(array.ndim)]
 
@@ -260,7 +261,13 @@ def _by_rank(
     array = lift(input)
     if size is None and footprint is None:
         raise HwgenError("this filter has no window", "Give size= or footprint=.")
-    shape = np.ones(_each(size, len(_axes(array, axes)))) if footprint is None else footprint
+    along = _axes(array, axes)
+    shape = np.ones(_each(size, len(along))) if footprint is None else lift(footprint).real(refusals.FIXED)
+    if pick is not _middle and shape.all() and shape.ndim == len(along):  # SciPy takes these one axis at a time
+        order = np.argsort(along)
+        shape, axes, origin = shape.transpose(order), sorted(along), np.take(_each(origin, len(along)), order).tolist()
+    elif array.dtype.kind != "f":
+        cval = np.array(cval).astype(array.dtype).item()
     window, origins = _spread(shape, array, axes, origin)
     chosen = window.real(refusals.FIXED) != 0
     if not chosen.any():

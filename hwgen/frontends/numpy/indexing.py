@@ -245,8 +245,8 @@ def _take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise")
 
 
 @handles("take_along_axis")
-def _take_along_axis(arr: Any, indices: Any, axis: int = -1) -> Traced:
-    array = lift(arr)
+def _take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Traced:
+    array = lift(arr).ravel() if axis is None else lift(arr)
     key: list[Any] = list(np.indices(array.shape, sparse=True))
-    key[axis] = indices
+    key[axis or 0] = indices
     return array[tuple(key)]

@@ -128,7 +128,7 @@ def _dot(a: Any, b: Any) -> Traced:
 
 @handles("inner")
 def _inner(a: Any, b: Any) -> Traced:
-    return _tensordot(a, b, (-1, -1))
+    return _tensordot(a, b, (-1, -1)) if lift(a).ndim and lift(b).ndim else _dot(a, b)
 
 
 @handles("outer")
@@ -168,5 +168,5 @@ def _correlate(a: Any, v: Any, mode: str = "valid") -> Traced:
 
 @handles("convolve")
 def _convolve(a: Any, v: Any, mode: str = "full") -> Traced:
-    longer, shorter = sorted((lift(a), lift(v)), key=lambda array: -array.size)
+    longer, shorter = sorted((lift(np.atleast_1d(each)) for each in (a, v)), key=lambda array: -array.size)
     return _correlate(longer, shorter[::-1], mode)

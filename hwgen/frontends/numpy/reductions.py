@@ -66,10 +66,11 @@ def reduce(
         return wrap(ops.reduce(str(fold), list(inner.values()), body), kind, "this sum")
 
     if fold := _fold_name(ufunc, kind):
-        result = define([extent for n, extent in enumerate(array.shape) if n not in inner], kind, element)
+        terms = [define([extent for n, extent in enumerate(array.shape) if n not in inner], kind, element)]
     else:
-        result = functools.reduce(ufunc, lanes_of(array.astype(kind), axis, f"np.{ufunc.__name__}.reduce")).copy()
-    return restore_axes(result if initial is None else ufunc(kind.type(initial), result), array, axis, keepdims)
+        terms = lanes_of(array.astype(kind), axis, f"np.{ufunc.__name__}.reduce")
+    result = functools.reduce(ufunc, terms if initial is None else [kind.type(initial), *terms])
+    return restore_axes(result.copy(), array, axis, keepdims)
 
 
 def accumulate(ufunc: np.ufunc, array: Any, axis: int = 0, dtype: DTypeLike | None = None) -> Traced:
@@ -164,12 +165,13 @@ def _mean(a: Any, axis: Any = None, dtype: DTypeLike | None = None, *, keepdims:
 
 
 @handles("average")
-def _average(a: Any, axis: int | None = None, weights: Any = None) -> Traced:
+def _average(a: Any, axis: Any = None, weights: Any = None) -> Traced:
     if weights is None:
         return _mean(a, axis)
     array, scale = lift(a), lift(weights)
     kind = np.result_type(array.dtype, scale.dtype, *([] if array.dtype.kind == "f" else [np.float64]))
     if scale.shape != array.shape:
+        scale = scale.transpose(np.argsort(normalize_axis_tuple(axis, array.ndim)))
         scale = scale.reshape([extent if n in reduced_axes(array, axis) else 1 for n, extent in enumerate(array.shape)])
     return (array.astype(kind) * scale).sum(axis) / scale.sum(axis, kind)
 

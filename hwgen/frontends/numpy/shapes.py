@@ -37,10 +37,19 @@ def _view(function: Callable, a: Any, *args: Any, **options: Any) -> Any:
 
 
 _VIEWS = "transpose swapaxes moveaxis rollaxis squeeze expand_dims fliplr flipud rot90 broadcast_to diagonal"
-for _name in f"{_VIEWS} split array_split hsplit vsplit dsplit atleast_1d atleast_2d atleast_3d".split():
+for _name in f"{_VIEWS} split array_split hsplit vsplit dsplit".split():
     HANDLERS[_name] = functools.partial(_view, getattr(np, _name))
 for _name in ("transpose", "swapaxes", "squeeze", "diagonal"):
     HANDLERS[f".{_name}"] = functools.partial(_view, getattr(np.ndarray, _name))
+
+
+def _at_least(function: Callable, *arrays: Any) -> Any:
+    views = tuple(_view(function, array) for array in arrays)
+    return views if len(views) > 1 else views[0]
+
+
+for _name in ("atleast_1d", "atleast_2d", "atleast_3d"):
+    HANDLERS[_name] = functools.partial(_at_least, getattr(np, _name))
 
 
 @handles("flip")
@@ -336,6 +345,8 @@ def _pad(array: Traced, pad_width: Any, mode: str = "constant", *, constant_valu
 @handles("diff")
 def _diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Traced:
     array = lift(a)
+    if n == 0:
+        return array
     along = normalize_axis_index(axis, array.ndim)
     parts = [lift(part) for part in (prepend, array, append) if part is not None]
     edge = _with(array.shape, along, 1)

@@ -19,7 +19,8 @@ import numpy as np
 from hwgen.errors import HwgenError
 from hwgen.frontends.numpy import refusals
 from hwgen.frontends.numpy.places import is_users, names_tested_with_is
-from hwgen.frontends.numpy.traced import HANDLERS, call, constant, mapped, name_of, traced_in
+from hwgen.frontends.numpy.traced import HANDLERS, call, constant, lift, mapped, name_of, traced_in
+from hwgen.frontends.numpy.ufuncs import sample
 
 _LIBRARIES = ("numpy", "scipy", "cv2", "skimage")
 _INDEXED = tuple(map(type, (np.mgrid, np.ogrid, np.r_, np.c_)))
@@ -49,11 +50,9 @@ class StandIn:
         if all(array.known for array in traced_in(key)):
             return call(self._real.__getitem__, key)
         parts = list(key) if isinstance(key, tuple) else [key]
-        return (
-            HANDLERS["column_stack"](parts)
-            if self._real is np.c_
-            else np.concatenate([np.atleast_1d(part) for part in parts])
-        )
+        dtype = np.result_type(*map(sample, parts))  # a Python number takes the others' type
+        arrays = [np.atleast_1d(lift(part).astype(dtype)) for part in parts]
+        return HANDLERS["column_stack" if self._real is np.c_ else "concatenate"](arrays)
 
     def __instancecheck__(self, value: Any) -> bool:
         return isinstance(value, self._real)

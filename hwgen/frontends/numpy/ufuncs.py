@@ -244,7 +244,12 @@ def _isin(element: Any, test_elements: Any) -> Any:
 @handles("searchsorted", ".searchsorted")
 def _searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     values, edges = lift(v)[..., None], lift(a)
-    return (values > edges if side == "left" else values >= edges).sum(axis=-1)
+    if values.dtype.kind != "f":
+        return (values > edges if side == "left" else values >= edges).sum(axis=-1)
+    past = ~(values <= edges if side == "left" else values < edges)  # a NaN sorts after every number
+    if not edges.known or np.isnan(edges).any():
+        past &= (edges == edges) | (values != values) & (side != "left")
+    return past.sum(axis=-1)
 
 
 @handles("digitize")
