@@ -130,8 +130,9 @@ def _write(hardware: Hardware, arguments: Namespace) -> tuple[Path, Built]:
 
 
 def read_built(arguments: Namespace, allowed: tuple[str, ...] = ()) -> Built:
-    flags = {"defines": "-D", "args": "--arg"}
-    unusable = [flags.get(name, f"--{name}") for name in given_options(arguments) if name not in allowed]
+    flags = {"defines": "-D", "args": "--arg", "registers": "--register"}
+    given = [name for name in given_options(arguments) if name not in allowed]
+    unusable = [flags.get(name, f"--{name.replace('_', '-')}") for name in given]
     if unusable := unusable + ["-o"] * bool(arguments.folder) + ["--explain"] * arguments.explain:
         raise HwgenError(
             f"{arguments.source} is already built, so {unusable[0]} cannot apply", "Name the source instead."

@@ -43,6 +43,8 @@ def replace_files(folder: Path, files: Mapping[str, bytes], stale: Iterable[str]
         for name, content in files.items():
             if (folder / name).is_dir():
                 raise IsADirectoryError(f"{folder / name} is a folder")
+            if (folder / name).exists() and not (folder / name).is_file():
+                raise FileExistsError(f"{folder / name} is a device or a pipe, which hwgen would replace with a file")
             Path(staging, name).write_bytes(content)
         with _ctrl_c_deferred():
             for name in files:

@@ -26,6 +26,8 @@ def {name}(img):
 
 
 def write_starter(path: Path) -> None:
+    if path.name in ("", ".."):
+        raise HwgenError(f"{path} is a folder", f"Name the file to write, such as {path / 'blur.py'}.")
     path = path if path.suffix else path.with_name(f"{path.name}.py")
     name = re.sub(r"\W+", "_", path.stem)
     usable = name.isidentifier() and not keyword.iskeyword(name) and name not in ("np", "hwgen", "WEIGHTS")

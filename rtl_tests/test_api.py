@@ -1,5 +1,6 @@
 """The names that `import hwgen` gives."""
 
+import json
 import re
 import runpy
 from pathlib import Path
@@ -39,6 +40,30 @@ def test_mistakes_are_named():
         hwgen.compile(slope, lane=2)
     with pytest.raises(hwgen.HwgenError, match="the array is 5, but input 'x' is 6"):
         hwgen.compile(slope).run([1, 2, 3, 4, 5])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"clock": "100"}, "--clock must be a frequency in MHz, above 0, not '100'"),
+        ({"registers": ["width"]}, "'registers' maps names to values"),
+        ({"reorder_floats": "no"}, "'reorder_floats' is True or False"),
+        ({"target": 85}, "'target' is a string"),
+    ],
+)
+def test_options_of_the_wrong_type(options, message):
+    with pytest.raises(hwgen.HwgenError, match=message):
+        hwgen.compile(slope, **options)
+
+
+def test_options_from_numpy(tmp_path):
+    def scale(x, gains, offset):
+        return x * gains.astype(np.uint16) + offset
+
+    args, registers = {"x": "4x2:uint8", "gains": "2:uint8", "offset": "uint8"}, {"gains": np.array([3, 50])}
+    hwgen.compile(scale, args=args, registers=registers | {"offset": None}, clock=np.float32(50)).write(tmp_path)
+    manifest = json.loads((tmp_path / "manifest.json").read_text())
+    assert [each["reset"] for each in manifest["registers"]] == [[3, 50], [0]] and manifest["options"]["clock"] == 50
 
 
 def test_the_component_streams_in_amaranth():

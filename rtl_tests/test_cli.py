@@ -1,6 +1,7 @@
 """The commands, as a user runs them."""
 
 import json
+import os
 import runpy
 import shutil
 import subprocess
@@ -57,8 +58,9 @@ def test_a_built_folder_is_simulated_as_it_stands(hwgen, monkeypatch):
     monkeypatch.chdir("..")
     assert np.load("out/out.npy").tolist() == blurred() and Path("out/blur.vcd").stat().st_size
 
-    status, said = hwgen("sim", "out", "--lanes", 2)
-    assert status == 2 and "already built, so --lanes cannot apply" in said
+    for flag, *value in (["--lanes", 2], ["--register", "width"], ["--reset-low"]):
+        status, said = hwgen("sim", "out", flag, *value)
+        assert status == 2 and f"already built, so {flag} cannot apply" in said
 
     Path("blur.py").write_text(Path("blur.py").read_text().replace("[2, 4, 2]", "[2, 3, 2]"))
     status, said = hwgen("sim", "out")
@@ -126,6 +128,7 @@ def test_a_failed_build_leaves_the_earlier_one(hwgen):
         ("run blur.py --frames 2 --output out.png", "out.png can hold one frame, and there are 2"),
         ("sim blur.py --input in.png", "in.png is 12 wide and 7 high, but input 'img' is 64 wide and 48 high"),
         ("sim .", ". has no manifest.json"),
+        ("new .", ". is a folder"),
         ("new blur.py", "blur.py already exists"),
     ],
 )
@@ -150,6 +153,12 @@ def test_bad_input(hwgen, command, message):
 def test_the_kind_of_source_is_told_from_its_content(tmp_path, kind, text):
     (tmp_path / "source.txt").write_text(text, encoding="utf-8-sig", newline="\r\n")
     assert detect(tmp_path / "source.txt") == kind
+
+
+def test_an_output_does_not_replace_a_pipe(hwgen):
+    os.mkfifo("pipe.bin")
+    status, said = hwgen("run", "blur.py", "--frames", 1, "--output", "pipe.bin")
+    assert status == 2 and "pipe.bin is a device or a pipe" in said and Path("pipe.bin").is_fifo()
 
 
 def test_doctor_finds_the_tools(hwgen):

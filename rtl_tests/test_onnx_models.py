@@ -186,7 +186,7 @@ def test_calibration_from_raw_floats_and_from_images(tmp_path):
     (folder := tmp_path / "my images").mkdir()
     for n, image in enumerate(pixels):
         Image.fromarray(image[0].transpose(1, 2, 0)).save(folder / f"{n}.png")
-    program = read_network(path, calibrate=str(folder), defines={"mean": "120,110,100", "std": "64"})
+    program = read_network(path, calibrate=str(folder), defines={"mean": "[120,110,100]", "std": "64,64,64"})
     assert (program.inputs[0].scale, program.inputs[0].zero_point) == (1, 0)
     assert relative_error(run_real(program, pixels), wanted) < 0.02
 

@@ -69,6 +69,16 @@ def test_finished_points_are_kept_until_the_source_changes(capsys):
     assert "no point of the sweep succeeded" in capsys.readouterr().err and not Path("out/sweep.png").exists()
 
 
+def test_budgets_and_values_with_commas():
+    Path("my invert.py").write_text("def dot(x, w, keep):\n    return (x.astype(int) @ w)[keep[0] : keep[1]]\n")
+    shapes = "--arg", "x=8x4:uint8", "--arg", "w=4x4:uint8"
+    assert sweep(*shapes, "--multipliers", "1,4", "-D", "keep=[0,8]", "--jobs", "1") == 0
+    assert table("-D keep", "multipliers", "interval", "pareto") == [
+        ("[0,8]", "1", "128", "1"),
+        ("[0,8]", "4", "32", "1"),
+    ]
+
+
 def test_a_failed_point_is_a_row_with_its_reason():
     assert sweep("-D", "fate=1,2", "-D", "fate=0", "--jobs", "1") == 0
     assert table("-D fate", "status") == [("1", "error"), ("2", "error"), ("0", "ok")]

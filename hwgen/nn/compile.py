@@ -46,7 +46,7 @@ def _normalised(network: Network, defines: Mapping[str, str]) -> Network:
 def _numbers(defines: Mapping[str, str], name: str, channels: int) -> np.ndarray:
     spelled = defines.get(name, "1" if name == "std" else "0")
     try:
-        numbers = np.array(spelled.split(","), float)
+        numbers = np.array(spelled.strip("[]()").split(","), float)
     except ValueError:
         numbers = np.array([])
     if len(numbers) not in (1, channels) or not np.isfinite(numbers).all() or (name == "std" and numbers.min() <= 0):

@@ -12,7 +12,7 @@ Outcomes = Generator[tuple[str, Row], None, None]
 
 
 def here(points: Mapping[str, Point], jobs: int | None) -> Outcomes:
-    pool = futures.ThreadPoolExecutor(jobs or os.cpu_count())
+    pool = futures.ThreadPoolExecutor(jobs or len(os.sched_getaffinity(0)))
     try:
         names = {pool.submit(measure, point): name for name, point in points.items()}
         for future in futures.as_completed(names):
