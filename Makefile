@@ -37,8 +37,8 @@ test: $(READY) ## Run the tests, on all cores
 test-all: $(READY) ## Run the slow tests too
 	$(BIN)/python -m pytest -q -n auto --dist worksteal $(FLAGS)
 
-fuzz: $(READY) ## Check random programs on all cores, for MINUTES=10
-	$(BIN)/python rtl_tests/fuzz.py --minutes $(or $(MINUTES),10) $(FLAGS)
+fuzz: $(READY) ## Check random programs on all cores, for MINUTES=10 or FLAGS="--programs N"
+	$(BIN)/python rtl_tests/fuzz.py $(if $(MINUTES),--minutes $(MINUTES)) $(FLAGS)
 
 formal: $(READY) ## Prove the control of the FIFO, skid register, line buffer and ring
 	$(BIN)/python -m pytest -v -n auto rtl_tests/test_proofs.py $(FLAGS)

@@ -5,6 +5,8 @@ import itertools
 import numpy as np
 
 from hwgen.built import Built
+from hwgen.ir.expr import Load
+from hwgen.ir.traverse import find
 from hwgen.ir.verify import verify
 from hwgen.lower import lower
 from hwgen.model import Model
@@ -23,10 +25,15 @@ def check_hardware(program, frames, expected, *, simulator="icarus", same=None, 
     `options` are fields of Options.
     """
     verify(program)
-    assert len(frames) == len(expected) > 0
     hardware = lower(program, Options(**options))
+    check_lowered(hardware, frames, expected, simulator=simulator, same=same, seed=seed, blanking=blanking)
+    return hardware
+
+
+def check_lowered(hardware, frames, expected, *, simulator="icarus", same=None, seed=0, blanking=None):
+    assert len(frames) == len(expected) > 0
     built = Built(hardware.manifest(), hardware.files)
-    model, predicted = Model(program, built.manifest), built.manifest["cycles"]
+    model, predicted = Model(hardware.program, built.manifest), built.manifest["cycles"]
     for frame, wanted in zip(frames, expected, strict=True):
         for port in model.at(model.sizes_of(frame)).outputs:
             shape = np.shape(wanted[port.name])
@@ -47,10 +54,12 @@ def check_hardware(program, frames, expected, *, simulator="icarus", same=None, 
             list(itertools.islice(itertools.cycle(each), max(count, len(each)))) for each in (frames, expected)
         )
         result = check(built, frames, expected, blanking=blanking, **settings)
+    # The bench times the outputs, and they need not wait for an input that nothing reads.
+    read = {load.array for load in find(Load, [stage.value for stage in hardware.fused.stages])}
+    runs_ahead = any(port.array not in read for port in hardware.fused.inputs)
     for name in ("latency", "interval"):
-        measured = getattr(result, name)
+        measured = max(getattr(result, name), predicted[name] if runs_ahead and name == "interval" else 0)
         assert abs(predicted[name] - measured) <= 0.02 * measured + 16, f"{name} {measured}, predicted {predicted}"
-    return hardware
 
 
 def _squeezed(shape):

@@ -62,12 +62,16 @@ def saved(model, folder):
     return path
 
 
-def run_onnxruntime(path, batch):
+def onnxruntime_session(model):
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.add_session_config_entry("session.x64quantprecision", "1")  # or its 8-bit products may saturate
-    session = onnxruntime.InferenceSession(path, options)
+    return onnxruntime.InferenceSession(model, options)
+
+
+def run_onnxruntime(path, batch):
+    session = onnxruntime_session(path)
     return np.stack([session.run(None, {session.get_inputs()[0].name: x})[0] for x in batch])
