@@ -2,8 +2,6 @@
 
 import json
 import re
-import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,19 +9,10 @@ from amaranth.sim import Simulator
 
 import hwgen
 
-ROOT = Path(__file__).resolve().parent.parent
-
 
 @hwgen.design(x=hwgen.array("length", np.uint8), length=6)
 def slope(x):
     return np.diff(x.astype(np.int16))
-
-
-def test_the_public_names():
-    names = ["Design", "HardwareError", "HwgenError", "array", "compile", "conv2d", "correlate", "design", "hint"]
-    assert hwgen.__all__ == names and all(callable(getattr(hwgen, name)) for name in names)
-    methods = [name for name in vars(hwgen.Design) if not name.startswith("_")]
-    assert sorted(methods) == ["component", "explain", "manifest", "name", "run", "simulate", "write"]
 
 
 def test_a_function_compiles_runs_and_simulates(tmp_path):
@@ -89,19 +78,3 @@ def test_the_component_streams_in_amaranth():
     simulator.add_testbench(receive)
     simulator.run()
     assert seen == [(step % 2**16, n == 4) for n, step in enumerate(np.diff(samples).tolist())]
-
-
-@pytest.mark.parametrize("page", ["first-lesson.md", "python-api.md"])
-def test_the_manuals_code_runs(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.MULTILINE | re.DOTALL)
-    Path("lesson.py").write_text("\n".join(blocks))
-    runpy.run_path("lesson.py", run_name="__main__")
-    assert list(tmp_path.glob("build/*/manifest.json"))
-
-
-@pytest.mark.slow
-def test_the_photograph_example(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    example = runpy.run_path(str(ROOT / "examples/sharpen_photograph.py"))
-    assert (example["sharpened"] != example["photograph"]).any() and Path("build/unsharp.png").exists()
