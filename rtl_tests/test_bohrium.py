@@ -268,6 +268,7 @@ def old(start=0, type="FLOAT32", size=4):
         ("BH_ADD a1[0:4:1] a2[0:4:1]", 1, "BH_ADD has 2 operands, but takes 3"),
         ("BH_ADD a1[0:4:1] a2[0:3:1] 1", 1, r"shape \(3,\) does not match.*\(4,\)"),
         ("BH_ADD a1[0:4:1] a2[0:4:1] 2.5e-01", 1, "0.25 is not of its operand's type, int32.*-D dtype"),
+        (f"BH_ADD a1[0:4:1] a2[0:4:1] {1 << 64}", 1, "'18446744073709551616' is not a constant of type signed"),
         ("BH_ADD_REDUCE a1[0:1:1] a2[0:4:1] 1", 1, r"shape \(4,\) has no axis 1"),
         ("BH_ADD a1[0:4:1] a2[0:4] 1", 1, r"expected a view.*found 'a2\[0:4\] 1'"),
         ("Trace 0 (syncs: a9):\nBH_RANGE a1[0:4:1]", 1, "a9 is synced, but no instruction uses it"),

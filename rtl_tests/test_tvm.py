@@ -35,6 +35,13 @@ def pointwise(formula, extent=4):
     return kernel(f"x:{extent} y:{extent}", f"for i in range({extent}):\n    y[i] = {formula}")
 
 
+def test_a_number_that_the_other_operand_cannot_hold_widens_it(read):
+    formula = "T.Select(x[i] > -1, x[i] + 300, 7) + T.Cast('int32', x[i] + 200)"
+    program = read(kernel("x:4:uint8 y:4:int32", f"for i in range(4):\n    y[i] = {formula}"))
+    x = np.array([0, 44, 56, 255])
+    np.testing.assert_array_equal(model(program, {"x": x.astype(np.uint8)})["y"], x + 300 + (x + 200) % 256)
+
+
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_sample_matches_numpy_and_the_interpreter(kind, read, tmp_path):
     text, reference = SAMPLES[kind]
@@ -153,6 +160,10 @@ def test_files_as_people_save_them(read):
         (kernel("x:4:int32 y:4", "for i in range(x[0]):\n    y[i] = 1"), "the bounds of 'i' depend on data"),
         (kernel("x:4 y:4", "while x[0] > 0:\n    y[0] = 1"), "k.ir:3: cannot follow 'while"),
         (kernel("x:4:bfloat16 y:4", "y[0] = 1"), "the type 'bfloat16' is not supported"),
+        (
+            kernel("x:4 y:1", "s = 0\nfor i in range(4):\n    s = s + x[i]\ny[0] = s"),
+            "k.ir:5: 's' .* cannot be updated",
+        ),
         (kernel("x:4", "pass"), "writes none of its parameters"),
         (pointwise("x[i, i]"), "is given 2 indices"),
         (pointwise("x[i] +"), "k.ir:4: this is not valid TVMScript"),

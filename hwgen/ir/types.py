@@ -53,6 +53,9 @@ class Type:
 
 
 BOOL = Type("uint", 1)
+FLOAT32, FLOAT64 = Type("float", 32), Type("float", 64)
+_INTEGERS = [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
+TYPES = {name: Type.of(name) for name in ("bool", *_INTEGERS, "float16", "float32", "float64")}  # that have hardware
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ import numpy as np
 from hwgen.ir import ops
 from hwgen.ir.evaluate import tabulate
 from hwgen.ir.expr import Expr, Var
+from hwgen.ir.idioms import flatten
 from hwgen.ir.traverse import substitute
 from hwgen.nn.layers import Concat, Pad, Reshape, Take, Transpose, View
 from hwgen.nn.tensors import Index, Layout, Stages, Tensor, widest_layout
@@ -39,7 +40,7 @@ def reshape(stages: Stages, name: str, x: Tensor, layout: Layout) -> Tensor:
     old = x.layout.shape
 
     def element(index: Index) -> Expr:
-        flat = ops.linear((i, math.prod(layout.shape[axis + 1 :])) for axis, i in enumerate(index))
+        flat = flatten(index, layout.shape)
         return x.at([flat // math.prod(old[axis + 1 :]) % n for axis, n in enumerate(old)])
 
     axes, index = layout.loops()

@@ -1,5 +1,6 @@
 """Read a trace in either form: that of 2013 to 2016, with braces and addresses, or that of release 0.11."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 
@@ -9,12 +10,11 @@ from hwgen.errors import HwgenError, Source
 from hwgen.frontends.bohrium import opcodes
 from hwgen.frontends.bohrium.instructions import Base, Constant, ConstantType, Instruction, Step, Sync, View
 from hwgen.frontends.numpy.traced import MAX_ELEMENTS
+from hwgen.ir.types import TYPES
 
 MAX_INSTRUCTIONS = 5_000
 MAX_AXES = 16  # Bohrium's own limit
 _IDLE = ("DISCARD", "NONE", "TALLY")
-TYPES = ["bool", *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64))]
-TYPES += ["float16", "float32", "float64"]
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -151,10 +151,12 @@ class _Parser:
         return np.dtype(name.lower())
 
     def _constant(self, text: str, type: ConstantType) -> Constant:
-        try:
-            return Constant(float(text) if isinstance(type, np.dtype) and type.kind == "f" else int(text), type)
-        except ValueError:
-            raise HwgenError(f"{text[:40]!r} is not a constant of type {type}", "Correct it.", self.taken) from None
+        with contextlib.suppress(ValueError):
+            if isinstance(type, np.dtype) and type.kind == "f":
+                return Constant(float(text), type)
+            if abs(int(text)) < 1 << 64:
+                return Constant(int(text), type)
+        raise HwgenError(f"{text[:40]!r} is not a constant of type {type}", "Correct it.", self.taken)
 
     def _base(self, seen: Base) -> Base:
         if self.idle:  # a BH_DISCARD after BH_FREE starts no new life

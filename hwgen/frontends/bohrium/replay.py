@@ -11,7 +11,7 @@ from hwgen.frontends.bohrium import opcodes
 from hwgen.frontends.bohrium.bases import Shape, find_inputs, find_shapes
 from hwgen.frontends.bohrium.dtypes import BOOL, UINT64, Types
 from hwgen.frontends.bohrium.instructions import Base, Constant, Instruction, Step, Sync, View, squeezed
-from hwgen.frontends.bohrium.parser import TYPES, parse
+from hwgen.frontends.bohrium.parser import parse
 from hwgen.frontends.numpy import layout, reductions, ufuncs
 from hwgen.frontends.numpy.graph import Graph
 from hwgen.frontends.numpy.indexing import assign
@@ -21,9 +21,10 @@ from hwgen.frontends.numpy.shapes import strided
 from hwgen.frontends.numpy.traced import Traced, define, holding, new_input
 from hwgen.ir import ops
 from hwgen.ir.expr import Expr
+from hwgen.ir.idioms import flatten
 from hwgen.ir.program import Names, Program
 from hwgen.ir.traverse import walk
-from hwgen.ir.types import Array, Type
+from hwgen.ir.types import TYPES, Array, Type
 from hwgen.options import Options
 
 _INLINED_NODES = 16
@@ -139,7 +140,7 @@ class _Replay:
     def _compute(self, instruction: Instruction) -> Traced:
         opcode, shape = instruction.opcode, squeezed(instruction.target.shape)
         if opcode == "RANGE":
-            return define(shape, UINT64, lambda axes: layout.flatten(axes, shape))
+            return define(shape, UINT64, lambda axes: flatten(axes, shape))
         if opcode in opcodes.SWEEPS:
             return self._sweep(instruction)
         if opcode == "GATHER":

@@ -12,6 +12,7 @@ from hwgen.frontends.loops.nest import Buffer, Nest, Read, Statement
 from hwgen.frontends.loops.reductions import as_accumulation
 from hwgen.ir import ops
 from hwgen.ir.expr import Const, Expr, Var
+from hwgen.ir.idioms import flatten
 from hwgen.ir.program import Names
 from hwgen.ir.traverse import guards, rewrite, substitute, walk
 
@@ -38,8 +39,7 @@ def check_bounds(statement: Statement, nest: Nest) -> None:
 
 
 def _flat_index(access: Read) -> Expr:
-    shape = access.buffer.shape or ()
-    return ops.linear((index, math.prod(shape[n + 1 :])) for n, index in enumerate(access.indices))
+    return flatten(access.indices, access.buffer.shape or ())
 
 
 def resolve_views(statements: Sequence[Statement]) -> list[Statement]:

@@ -10,18 +10,13 @@ from hwgen.frontends.numpy.graph import Graph
 from hwgen.frontends.numpy.traced import Traced, lift
 from hwgen.ir import ops
 from hwgen.ir.expr import Const, Expr, Load
-from hwgen.ir.types import Type
-
-FLOAT32, FLOAT64 = Type("float", 32), Type("float", 64)
+from hwgen.ir.idioms import is_finite, is_infinite, is_nan, truncated_remainder, truth
+from hwgen.ir.types import FLOAT32, FLOAT64, Type
 
 
 def convert(value: Expr, dtype: np.dtype) -> Expr:
     """`astype`."""
     return truth(value) if dtype.kind == "b" else ops.cast(value, Type.of(dtype))
-
-
-def truth(value: Expr) -> Expr:
-    return value if value.is_bool else ops.ne(value, 0)
 
 
 def wrap(value: Expr, dtype: np.dtype, what: str) -> Expr:
@@ -53,11 +48,6 @@ def _shift_left(bits: int, a: Expr, count: Expr) -> Expr:
 
 def _shift_right(bits: int, a: Expr, count: Expr) -> Expr:
     return ops.shr(a, ops.select(ops.lt(count, 0), bits, ops.minimum(count, bits)))
-
-
-def _fmod(a: Expr, b: Expr) -> Expr:
-    remainder = ops.absolute(a) % ops.absolute(b)
-    return ops.select(ops.lt(a, 0), -remainder, remainder)
 
 
 def _power(a: Expr, exponent: Expr) -> Expr | None:
@@ -132,12 +122,12 @@ _ANY_KIND: Meanings = {
     "logical_or": lambda a, b: truth(a) | truth(b),
     "logical_xor": lambda a, b: truth(a) ^ truth(b),
     "logical_not": lambda a: ops.not_(truth(a)),
-    "isnan": lambda a: ops.ne(a, a),
+    "isnan": is_nan,
 }
 _INTEGERS: Meanings = {
     "floor_divide": ops.floordiv,
     "remainder": ops.mod,
-    "fmod": _fmod,
+    "fmod": truncated_remainder,
     "bitwise_and": ops.and_,
     "bitwise_or": ops.or_,
     "bitwise_xor": ops.xor,
@@ -157,8 +147,8 @@ _FLOATS: Meanings = {
     "hypot": _hypot,
     "signbit": _sign_bit,
     "copysign": lambda a, b: ops.select(_sign_bit(b), -ops.absolute(a), ops.absolute(a)),
-    "isinf": lambda a: ops.eq(ops.absolute(a), ops.const(math.inf, a.format)),
-    "isfinite": lambda a: ops.lt(ops.absolute(a), ops.const(math.inf, a.format)),
+    "isinf": is_infinite,
+    "isfinite": is_finite,
 }
 WITH_HARDWARE = sorted({*_ANY_KIND, *_INTEGERS, *_SIZED, *_FLOATS, "invert"})
 

@@ -9,10 +9,7 @@ import numpy as np
 from hwgen.errors import HwgenError
 from hwgen.ir import ops
 from hwgen.ir.expr import Expr
-
-
-def flatten(indices: Sequence[Expr], shape: Sequence[int]) -> Expr:
-    return ops.linear((index, math.prod(shape[n + 1 :])) for n, index in enumerate(indices))
+from hwgen.ir.idioms import flatten
 
 
 def unflatten(flat: Expr, shape: Sequence[int]) -> list[Expr]:

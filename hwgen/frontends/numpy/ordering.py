@@ -10,11 +10,11 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from hwgen.errors import HwgenError
 from hwgen.frontends.numpy.indexing import assign
-from hwgen.frontends.numpy.layout import flatten
 from hwgen.frontends.numpy.reductions import lanes_of, reduced_axes, restore_axes
 from hwgen.frontends.numpy.traced import Axes, Traced, define, handles, lift
 from hwgen.ir import ops
 from hwgen.ir.expr import Expr, Var
+from hwgen.ir.idioms import flatten
 from hwgen.ir.types import Type
 
 Exchange = Callable[[Expr, Expr], tuple[Expr, Expr]]

@@ -27,7 +27,7 @@ from hwgen.frontends.numpy.traced import (
 from hwgen.ir import ops
 from hwgen.ir.expr import Expr
 from hwgen.ir.semantics import APPROXIMATE
-from hwgen.ir.types import Type
+from hwgen.ir.types import TYPES, Type
 
 
 def is_literal(value: Any) -> bool:
@@ -125,13 +125,7 @@ def astype(a: Any, dtype: DTypeLike, order: str = "K", casting: Any = "unsafe", 
     return define(array.shape, wanted, lambda axes: element_as(array, wanted, axes))
 
 
-for _name in (
-    "bool",
-    *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
-    "float16",
-    "float32",
-    "float64",
-):
+for _name in TYPES:
     HANDLERS[_name] = functools.partial(astype, dtype=_name)
 
 

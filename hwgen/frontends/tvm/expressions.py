@@ -11,11 +11,11 @@ import numpy as np
 from hwgen.errors import HwgenError, Source
 from hwgen.frontends.loops.arithmetic import INT32, Typed
 from hwgen.frontends.loops.nest import MAX_EXTENT, Buffer, Read
-from hwgen.frontends.tvm.intrinsics import MATHS, TYPES, Literal, Unsupported, binary, intrinsic
+from hwgen.frontends.tvm.intrinsics import MATHS, Literal, Unsupported, binary, intrinsic
 from hwgen.ir import ops
 from hwgen.ir.evaluate import tabulate
 from hwgen.ir.expr import Const, Expr, Var
-from hwgen.ir.types import Table, Type
+from hwgen.ir.types import TYPES, Table, Type
 
 MAX_DEPTH = 200
 Scope = ChainMap[str, Typed | Buffer]

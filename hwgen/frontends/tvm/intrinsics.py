@@ -7,18 +7,9 @@ from dataclasses import dataclass
 from hwgen.frontends.loops.arithmetic import INT32, Typed, choose, combine
 from hwgen.ir import ops
 from hwgen.ir.expr import Const, Expr
-from hwgen.ir.types import BOOL, Type
+from hwgen.ir.idioms import is_finite, is_infinite, is_nan
+from hwgen.ir.types import BOOL, FLOAT32, FLOAT64, TYPES, Type
 
-FLOAT32, FLOAT64 = Type("float", 32), Type("float", 64)
-TYPES = {"bool": BOOL} | {
-    name: Type.of(name)
-    for name in (
-        *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
-        "float16",
-        "float32",
-        "float64",
-    )
-}
 _LARGEST_POWER = 16
 
 
@@ -28,7 +19,7 @@ class Unsupported(Exception):
 
 @dataclass(frozen=True)
 class Literal(Typed):
-    """A bare number, which takes the type of what it is combined with."""
+    """A bare number, which takes the type of what it is combined with, if that can hold it."""
 
     number: float = 0
 
@@ -42,11 +33,12 @@ class Literal(Typed):
 
 
 def _common_type(a: Typed, b: Typed) -> Type:
-    def rank(value: Typed) -> tuple:
+    def rank(value: Typed, other: Type) -> tuple:
         type = value.type
-        return type.is_float, type != BOOL, not isinstance(value, Literal), type.bits, type.kind == "uint"
+        adapts = isinstance(value, Literal) and (other.is_float or other.lo <= value.number <= other.hi)
+        return type.is_float, type != BOOL, not adapts, type.bits, type.kind == "uint"
 
-    return max(a, b, key=rank).type
+    return a.type if rank(a, b.type) >= rank(b, a.type) else b.type
 
 
 def _float_remainder(rounding: str, a: Expr, b: Expr) -> Expr:
@@ -90,9 +82,9 @@ _ON_ONE_FLOAT: dict[str, Callable[[Expr], Expr]] = {
     "exp10": lambda a: ops.function("exp", a * ops.const(math.log(10), a.type)),
     "log2": lambda a: ops.function("log", a) * ops.const(1 / math.log(2), a.type),
     "log10": lambda a: ops.function("log", a) * ops.const(1 / math.log(10), a.type),
-    "isnan": lambda a: ops.ne(a, a),
-    "isinf": lambda a: ops.eq(ops.absolute(a), ops.const(math.inf, a.type)),
-    "isfinite": lambda a: ops.lt(ops.absolute(a), ops.const(math.inf, a.type)),
+    "isnan": is_nan,
+    "isinf": is_infinite,
+    "isfinite": is_finite,
 }
 _ROUNDINGS = ("floor", "ceil", "trunc", "round", "nearbyint")
 _SYMBOLS = {

@@ -15,9 +15,10 @@ from hwgen.frontends.loops.arithmetic import INT32, Typed
 from hwgen.frontends.loops.nest import Buffer, Loops, Nest, Read, Statement, Terminal, check_count
 from hwgen.frontends.tvm.bindings import inline_bindings
 from hwgen.frontends.tvm.expressions import Expressions, Scope, argument, callee, elements, keyword
-from hwgen.frontends.tvm.intrinsics import FLOAT32, TYPES, Literal
+from hwgen.frontends.tvm.intrinsics import Literal
 from hwgen.ir import ops
 from hwgen.ir.expr import Expr, Var
+from hwgen.ir.types import FLOAT32, TYPES
 from hwgen.options import Options
 
 _IGNORED = ("func_attr", "attr", "reads", "writes", "block_attr", "sblock_attr", "assume", "evaluate")
@@ -152,6 +153,7 @@ class _Reader:
             case ast.AugAssign(target=ast.Subscript() as target, op=op, value=value):
                 self._store(target, ast.copy_location(ast.BinOp(target, op, value), node), place)
             case ast.Assign(targets=[names], value=value):
+                self._check_not_updated(names, value, place)
                 return self._assign(names, value, place)
             case ast.AnnAssign(target=ast.Name(id=name), annotation=kind, value=ast.expr() as value):
                 place.scope[name] = self._bound(
@@ -168,6 +170,14 @@ class _Reader:
             case _:
                 raise self._read.refusal(node)
         return None
+
+    def _check_not_updated(self, names: ast.expr, value: ast.expr, place: _Place) -> None:
+        """A name is bound and not assigned, so the value outside the loop or the `if` would stay as it was."""
+        name = names.id if isinstance(names, ast.Name) else ""
+        is_outer = name not in self._sizes and isinstance(place.scope.parents.get(name), Typed)
+        if is_outer and not callee(value).startswith("axis."):
+            cause = f"'{name}' gets its value outside this statement's body, and a name cannot be updated"
+            raise self._read.error(names, cause, "Keep it in a buffer of one element, or use another name.")
 
     def _open(self, call: ast.Call, name: ast.expr | None, place: _Place) -> _Place:
         match callee(call), call.args:

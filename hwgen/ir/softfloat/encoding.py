@@ -60,7 +60,6 @@ class Float:
         self.is_special = ops.eq(self.stored_exponent, format.special)
         no_fraction = ops.eq(self.fraction, 0)
         self.is_zero = self.is_tiny & no_fraction
-        self.is_infinite = self.is_special & no_fraction
         self.is_nan = self.is_special & ops.not_(no_fraction)
 
         self.exponent = join(self.stored_exponent >> 1, bit(self.stored_exponent, 0) | self.is_tiny, 1)
