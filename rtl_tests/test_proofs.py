@@ -2,31 +2,40 @@
 
 A block sits beside a checker, with every input free, the reset among them. It powers up in any state, its RAMs
 too, and is reset in the first cycle. Beats are one free bit, which is enough to tell any two apart.
-Each proof is run again on a block with a fault put in, and must then fail.
+Proofs are by induction. For that, lemmas tie a block's own registers to the checker's, and are proved with the rules.
+Each block is tried again with a fault put in, and some short run must then break a rule.
 """
 
+import functools
 import math
 
 import numpy as np
 import pytest
 from amaranth import Array, Cat, Const, Module, Mux, Signal
 from amaranth.back import rtlil
+from amaranth.hdl import Fragment
 
 from hwgen import tools
 from hwgen.rtl import line_buffer, streams
+from hwgen.rtl import ring as rings
 from hwgen.rtl.counters import pointer
 from hwgen.rtl.gates import register
 from hwgen.rtl.memory import ram
-from hwgen.rtl.ring import RingBuffer
 
-FOR_EVER = None  # by induction; a number of cycles makes a proof bounded
+SHORT_RUN = 14  # cycles
 
 
 class Checker:
     def __init__(self, block):
         self.m = Module()
-        self.m.submodules.block = block
-        self.inputs, self.rules = [], []
+        self.m.submodules.block = self._block = Fragment.get(block, None)
+        self.inputs, self.rules, self.lemmas = [], [], []
+
+    def inside(self, path):
+        """One of the block's registers, as 'submodule.name'."""
+        *modules, name = path.split(".")
+        fragment = functools.reduce(Fragment.find_subfragment, modules, self._block)
+        return next(signal for signal in fragment.statements["sync"]._lhs_signals() if signal.name == name)
 
     def free(self, shape=1):
         self.inputs.append(Signal(shape, name=f"free{len(self.inputs)}"))
@@ -48,11 +57,11 @@ class Checker:
         self.rules.append(count <= most)
         return beats, count
 
-    def holds(self, cycles, folder):
+    def holds(self, folder, for_ever):
         ok = Signal(name="ok")
-        self.m.d.comb += ok.eq(Cat(self.rules).all())
+        self.m.d.comb += ok.eq(Cat(self.rules + self.lemmas * for_ever).all())
         (folder / "proof.il").write_text(rtlil.convert(self.m, ports=[*self.inputs, ok], emit_src=False))
-        how = f"-seq {cycles + 1} -prove-skip 1" if cycles else "-seq 1 -tempinduct -maxsteps 20"
+        how = "-seq 1 -tempinduct -maxsteps 8" if for_ever else f"-seq {SHORT_RUN + 1} -prove-skip 1"
         script = "read_rtlil proof.il; delete t:$meminit_v2; proc -norom; flatten; memory_collect; memory_map; "
         script += f"setattr -unset init; opt_clean; sat {how} -set-at 1 rst 1 -prove ok 1"
         said = []
@@ -60,6 +69,25 @@ class Checker:
         verdicts = [line for line in said if "SUCCESS!" in line or "FAIL!" in line]
         assert len(verdicts) == 1, "neither a proof nor a counterexample"
         return "SUCCESS!" in verdicts[0]
+
+
+def open_rams(module, patch):
+    """Returns a list that gains, for each RAM that the module makes, every word of it."""
+    rams = []
+
+    def opened(bits, words):
+        store = ram(bits, words)
+        ports = [store.read_port(domain="comb") for _ in range(words)]
+        rams.append(ports)
+        return store
+
+    patch(module, "ram", opened)
+    return rams
+
+
+def words_of(check, ports):
+    check.m.d.comb += [port.addr.eq(n) for n, port in enumerate(ports)]
+    return Array(port.data for port in ports)
 
 
 def conduit(block, fewest, most, latency):
@@ -75,26 +103,32 @@ def conduit(block, fewest, most, latency):
         o.valid | ~check.before(o.valid & ~o.ready),  # an offer stands until it is taken
         block.i.ready | (count >= fewest),
     ]
+    return check, beats, count
+
+
+def skid(patch, broken):
+    """The fault: the spare register does not hold its beat."""
+    if broken:
+        patch(streams, "register", lambda m, value, en, name: register(m, value, 1 if name == "spare" else en, name))
+    return conduit(streams.Skid(bits=1), 2, 2, 1)[0]
+
+
+def fifo(patch, broken):
+    """The fault: the pointers wrap a word early."""
+    if broken:
+        patch(streams, "pointer", lambda m, words, *rest: pointer(m, words - 1, *rest))
+    rams, block = open_rams(streams, patch), streams.Fifo(bits=1, depth=4)
+    check, beats, count = conduit(block, 4, 5, 2)
+    words, head, stored = words_of(check, rams[0]), check.inside("head"), count - block.o.valid
+    check.lemmas += [check.inside("stored.count") == stored - 1, check.inside("excess.count") == stored - 4]
+    check.lemmas += [stored <= 4, check.inside("tail") == (head + stored)[:2]]
+    check.lemmas += [(stored <= n) | (words[(head + n)[:2]] == (beats >> block.o.valid)[n]) for n in range(4)]
     return check
 
 
-def skid(patch):
-    """The fault: the spare register does not hold its beat."""
-    if patch:
-        patch(streams, "register", lambda m, value, en, name: register(m, value, 1 if name == "spare" else en, name))
-    return conduit(streams.Skid(bits=1), 2, 2, 1)
-
-
-def fifo(patch):
-    """The fault: the pointers wrap a word early."""
-    if patch:
-        patch(streams, "pointer", lambda m, words, *rest: pointer(m, words - 1, *rest))
-    return conduit(streams.Fifo(bits=1, depth=4), 4, 5, 2)
-
-
-def delay(patch):
+def delay(patch, broken):
     """The fault: the RAM is a word short."""
-    if patch:
+    if broken:
         patch(line_buffer, "ram", lambda bits, words: ram(bits, words - 1))
     block = line_buffer.LineBuffer(bits=1, steps=4)
     check, history, known = Checker(block), Signal(4), Signal(4)
@@ -105,11 +139,14 @@ def delay(patch):
     return check
 
 
-def ring(broken, beats=3, banks=1, words=3, depth=3):
+def ring(patch, broken, beats=3, banks=1, words=3, depth=3):
     """A reader that needs, reads and releases as it likes. The fault: the writer may run one beat further ahead."""
-    depth += bool(broken)
+    depth += broken
+    rams = open_rams(rings, patch)
     memories = [([bank], 1) for bank in range(banks)]
-    block = RingBuffer(bits=1, extents=[beats], banks=[banks], words=words, depth=depth, unread=0, memories=memories)
+    block = rings.RingBuffer(
+        bits=1, extents=[beats], banks=[banks], words=words, depth=depth, unread=0, memories=memories
+    )
     check = Checker(block)
     m, needed, oldest = check.m, Signal(range(depth + 1)), Signal(range(beats * words))
     more, fewer, acquire, offset = check.free(2), check.free(2), check.free(), check.free(range(depth))
@@ -132,15 +169,27 @@ def ring(broken, beats=3, banks=1, words=3, depth=3):
         reads = block.available & (offset < needed) & (at(positions % banks, oldest + offset) == bank)
         check.rules.append(~check.before(reads) | (word[0] == check.before(live.bit_select(offset, 1))))
     check.rules += [block.available == (count >= needed), block.i.ready == (count < depth)]
+
+    check.lemmas += [check.inside("credit.count") == count - needed, check.inside("excess.count") == count - depth]
+    check.lemmas += [needed <= depth, oldest < beats * words]
+    check.lemmas.append(check.inside("tail.remainder" if banks > 1 else "tail") == at(addresses, oldest + count))
+    contents = [words_of(check, ports) for ports in rams]
+    for n in range(depth):
+        held = Cat(bank[at(addresses, oldest + n)] for bank in contents)
+        check.lemmas.append((count <= n) | (held.bit_select(at(positions % banks, oldest + n), 1) == live[n]))
+    if banks > 1:
+        position = at(positions, oldest + count)
+        check.lemmas += [check.inside("position.count0") == position]
+        check.lemmas += [check.inside("turn0") == at(1 << positions % banks, oldest + count)]
     return check
 
 
 PROOFS = {
-    "skid": (skid, FOR_EVER),
-    "fifo": (fifo, 14),
-    "line buffer": (delay, FOR_EVER),
-    "ring": (ring, 10),
-    "banked ring": (lambda broken: ring(broken, banks=2, words=2, depth=3), 10),
+    "skid": skid,
+    "fifo": fifo,
+    "line buffer": delay,
+    "ring": ring,
+    "banked ring": functools.partial(ring, banks=2, words=2, depth=3),
 }
 
 
@@ -148,5 +197,4 @@ PROOFS = {
 @pytest.mark.parametrize("broken", [False, True], ids=["holds", "fails when broken"])
 @pytest.mark.parametrize("name", PROOFS)
 def test_proof(name, broken, monkeypatch, tmp_path):
-    make, cycles = PROOFS[name]
-    assert make(broken and monkeypatch.setattr).holds(cycles, tmp_path) is not broken
+    assert PROOFS[name](monkeypatch.setattr, broken).holds(tmp_path, for_ever=not broken) is not broken
