@@ -280,10 +280,34 @@ def test_refusals(read, text, header, message):
         read(text, header)
 
 
-def test_an_endless_loop_in_a_header_is_refused(read, monkeypatch):
+@pytest.mark.parametrize(
+    ("loop", "message"),
+    [
+        ("for (unsigned char i = 0; i < 256; i++) t[i % 4] = i;", "goes round more than 2,000 times"),
+        ("int s = 0; for (int i = 0; i >= 0; i++) s += a.to_int() ^ i;", "goes round more than 2,000 times"),
+        ("for (int i = 0; i < 4; i++) { t[i] = 0; i = 0; }", "more than 1,000 steps"),
+    ],
+)
+def test_an_endless_loop_in_a_header_is_refused(read, monkeypatch, loop, message):
     monkeypatch.setattr("hwgen.frontends.clockwork.header.MAX_STEPS", 1000)
-    with pytest.raises(HwgenError, match="more than 1,000 steps"):
-        read(COPY + " @ f", TABLE.format("for (int i = 0; i < 4; i += 0) t[i] = 0;"))
+    monkeypatch.setattr("hwgen.frontends.clockwork.header.MAX_TURNS", 2000)
+    with pytest.raises(HwgenError, match=message):
+        read(COPY + " @ f", TABLE.format(loop))
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for (int i = 0; i < 4; i += 0) { t[i] = 7; ++i; }",
+        "for (int i = 0; true; i++) { if (i == 3) return 7; }",
+        "int i = 0; for (i = 0; i < 7; i++) t[i % 4] = 0; return i;",
+    ],
+)
+def test_a_loop_that_ends_is_not_taken_for_endless(read, loop):
+    with pytest.warns(HwgenWarning, match="The header is used"):
+        program = read(COPY + " @ f", TABLE.format(loop))
+    (result,) = model(program, random_inputs(program)).values()
+    assert (result == 7).all()
 
 
 @pytest.mark.skipif(not SHARED.is_dir(), reason="needs Clockwork's own programs")

@@ -96,5 +96,6 @@ def outcome(reader, seed, folder):
 )
 def test_mutants_are_read_or_refused(reader, seeds, tmp_path, monkeypatch):
     monkeypatch.setattr("hwgen.frontends.clockwork.header.MAX_STEPS", 20_000)
+    monkeypatch.setattr("hwgen.frontends.clockwork.header.MAX_TURNS", 2_500)
     outcomes = Counter(outcome(reader, seed, tmp_path) for seed in seeds)
     assert min(outcomes["read"], outcomes["refused"]) > len(seeds) / 10

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import ChainMap
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from tree_sitter import Node
@@ -19,6 +20,7 @@ from hwgen.ir.expr import Const, Expr
 from hwgen.ir.types import BOOL, Table, Type
 
 MAX_STEPS = 400_000  # expressions and statements evaluated for one op
+MAX_TURNS = 50_000  # of one loop; more would not fit in MAX_STEPS
 MAX_TABLE = 1 << 16
 MAX_DEPTH = 150
 
@@ -142,6 +144,7 @@ class Header:
             case "for_statement", _:
                 inner = scope.new_child()
                 self._run(self.file.field(node, "initializer"), inner)
+                self._check_that_it_ends(node, inner)
                 while not result and self._constant(self.file.field(node, "condition"), inner):
                     result = self._run(self.file.field(node, "body"), inner)
                     self._run(self.file.field(node, "update"), inner)
@@ -151,6 +154,26 @@ class Header:
                 raise self._refuse(node)
         self._depth -= 1
         return result
+
+    def _check_that_it_ends(self, loop: Node, scope: _Scope) -> None:
+        """Run a loop's counter alone, where the body leaves it alone: a body that gathers data slows with each turn."""
+        condition, update, body = (self.file.field(loop, part) for part in ("condition", "update", "body"))
+        counters = {name: scope.get(name) for name in (*_names(condition), *_names(update))}
+        assignments = cpp.find(body, "assignment_expression", "update_expression")
+        changed = {name for assignment in assignments for name in _names(assignment)[:1]}
+        copies = {name: replace(each) for name, each in counters.items() if isinstance(each, _Variable)}
+        if counters.keys() != copies.keys() - changed or any(cpp.find(body, "return_statement")):
+            return
+        trial: _Scope = ChainMap({**copies})
+        steps = self._steps
+        for _ in range(MAX_TURNS + 1):
+            goes_on = self._constant(condition, trial)
+            if goes_on:
+                self._run(update, trial)
+            self._steps = steps
+            if not goes_on:
+                return
+        raise self.file.error(loop, f"this loop goes round more than {MAX_TURNS:,} times", "Does it never end?")
 
     def _declare(self, declarator: Node, spelled: str, scope: _Scope) -> None:
         name, initial = cpp.declared_name(declarator), declarator.child_by_field_name("value")
@@ -314,12 +337,17 @@ class Header:
         return ops.load(self._tables[numbers], [ops.clamp(index, 0, table.size - 1)])
 
 
+def _names(node: Node) -> list[str]:
+    return [cpp.text(name) for name in cpp.find(node, "identifier")]
+
+
 def _integer_type(spelled: str) -> Type | None:
     if sized := re.fullmatch(r"(?:std::)?(u?int(?:8|16|32|64))_t", spelled):
         return Type.of(sized[1])
     return _NAMED_TYPES.get(" ".join(spelled.split()))
 
 
+@functools.lru_cache(maxsize=1024)
 def _literal(number: int, spelled: str) -> Typed:
     suffix = spelled[len(spelled.rstrip("ul")) :]
     kinds = ("uint",) if "u" in suffix else ("int", "uint") if spelled.startswith("0") else ("int",)

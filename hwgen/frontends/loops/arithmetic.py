@@ -16,6 +16,12 @@ class Typed:
     type: Type
 
     def to(self, type: Type) -> "Typed":
+        if (
+            isinstance(self.expr, Const)
+            and not (self.expr.format or type.is_float)
+            and type.lo <= self.expr.lo <= type.hi
+        ):
+            return Typed(self.expr, type)  # most of the work in a loop that fills a table
         return Typed(self.truth if type == BOOL else ops.cast(self.expr, type), type)
 
     @property
