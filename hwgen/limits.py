@@ -1,13 +1,15 @@
 """Limits far above real use. Each is checked before the work that it bounds, so that a slip is refused at once."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from hwgen.errors import HwgenError, Source
-from hwgen.ir.expr import Reduce, Var
+from hwgen.ir.expr import Expr, Load, Reduce, Var
 from hwgen.ir.program import Program, Stage
 from hwgen.ir.traverse import find, walk
+from hwgen.ir.types import Array
 from hwgen.options import Options
 
 SOURCE_BYTES = 16 << 20
@@ -46,6 +48,32 @@ def check_program(program: Program, options: Options) -> None:
         if counts := [reduction.count for reduction in find(Reduce, [stage.value])]:
             cause = f"'{stage.name}' combines {max(counts):,} terms for each element; in a frame that is"
             _at_most(STAGE_TERMS, stage.array.size * max(counts), cause, "Check the shapes.", stage.source)
+
+
+@contextmanager
+def nesting(subject: Program | Source) -> Iterator[None]:
+    """Passes take any depth, but a few rules of the algebra recurse, as does Amaranth, until Python's stack ends."""
+    try:
+        yield
+    except RecursionError:
+        remedy = "Replace a long chain of choices or look-ups with one table, or split the design in two."
+        if isinstance(subject, Source):
+            raise HwgenError("an expression is nested too deeply to simplify", remedy, subject) from None
+        depth, stage = _deepest(subject)
+        cause = f"'{stage.name}' ends a chain of {depth:,} operations, which is nested too deeply to build"
+        raise HwgenError(cause, remedy, stage.source) from None
+
+
+def _deepest(program: Program) -> tuple[int, Stage]:
+    arrays: dict[Array, int] = {}
+    for stage in program.stages:
+        depths: dict[Expr, int] = {}
+        for expr in walk([stage.value]):
+            below = max((depths[child] for child in expr.children), default=-1)
+            depths[expr] = max(below + 1, arrays.get(expr.array, 0)) if isinstance(expr, Load) else below + 1
+        arrays[stage.array] = depths[stage.value]
+    deepest = max(program.stages, key=lambda stage: arrays[stage.array])
+    return arrays[deepest.array], deepest
 
 
 def check_unrolling(unrolled: Iterable[tuple[Stage, Mapping[Var, int]]]) -> None:

@@ -11,7 +11,7 @@ from hwgen.datapath.kernel import KernelPipeline
 from hwgen.datapath.model import DelayModel
 from hwgen.errors import HwgenError
 from hwgen.ir.printer import show_program
-from hwgen.ir.program import Program
+from hwgen.ir.program import Names, Program
 from hwgen.options import Options
 from hwgen.plan.layout import Layout
 from hwgen.plan.plan import Network, Plan
@@ -19,7 +19,7 @@ from hwgen.plan.printer import show_plan
 from hwgen.rtl.beats import check_bus_options
 from hwgen.rtl.names import identifier
 from hwgen.rtl.top import Top
-from hwgen.rtl.verilog import export
+from hwgen.rtl.verilog import export, reset_pin
 from hwgen.schedule.columns import sum_columns_first
 from hwgen.schedule.depths import size_channels
 from hwgen.schedule.fold import fold
@@ -44,15 +44,26 @@ class Hardware:
     pipelines: Mapping[str, KernelPipeline]
     notes: tuple[str, ...]
 
-    @property
+    @cached_property
     def name(self) -> str:
-        """The top module's name, a plain identifier."""
-        return identifier(self.options.name or self.program.name)
+        """The top module's name: a plain identifier, and not one of its pins', which Verilator refuses."""
+        pins = [reset_pin(self.options), *(pin for side in self.pins for pin in side)]
+        return Names(pins)(identifier(self.options.name or self.program.name))
+
+    @cached_property
+    def pins(self) -> list[dict[str, int]]:
+        """The widths of those that go in, and of those that come out, besides the clock and the reset."""
+        top = self.component()
+        top._MustUse__used = True  # or Amaranth warns that it was never elaborated
+        return [
+            {pin: len(wire) for pin, wire in top.pins().items() if top.is_input(pin) == way} for way in (True, False)
+        ]
 
     @cached_property
     def files(self) -> dict[str, str]:
         """The Verilog, its data files, and those that package it, by name."""
-        files = export(self.component(), self.name, describe.header(self.name, self.plan, self.options))
+        with limits.nesting(self.program):
+            files = export(self.component(), self.name, describe.header(self.name, self.plan, self.options))
         return files | package.files(describe.manifest(self.name, list(files), self.plan, self.pipelines, self.options))
 
     def manifest(self) -> dict[str, Any]:
@@ -98,6 +109,11 @@ def passes(options: Options) -> list[Callable[[Program], Program]]:
 
 
 def lower(program: Program, options: Options) -> Hardware:
+    with limits.nesting(program):
+        return _lower(program, options)
+
+
+def _lower(program: Program, options: Options) -> Hardware:
     model = DelayModel.of(find_target(options.target), options.clock)
     fused, network, notes = _schedule(program, options, model)
 

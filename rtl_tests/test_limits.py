@@ -1,6 +1,7 @@
 """Slips of the keyboard are refused by name, or build, within a cap on memory and on processor time."""
 
 import os
+import re
 import resource
 import subprocess
 import sys
@@ -8,12 +9,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from loop_tools import clockwork_source
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy_tools import check_program, traced
 
 import hwgen
 from hwgen import limits
-from hwgen.errors import HwgenError
+from hwgen.errors import HwgenError, Source
+from hwgen.ir import ops
+from hwgen.ir.expr import Var
+from hwgen.ir.program import Port, Program, Stage
+from hwgen.ir.types import Array, Type
+from hwgen.lower import lower
+from hwgen.options import Options
 from hwgen.schedule.inline import fuse_chains
 
 
@@ -98,3 +106,42 @@ def test_a_window_written_as_a_loop_is_fused_in_one_sweep():
 def test_a_tall_frame_is_not_timed_beat_by_beat():
     assert limits.TIMED_BEATS < 4320 * 7680
     assert hwgen.compile(blur, args={"x": "4320x7680:uint8"}).manifest["cycles"]["interval"] == 4320 * 7680
+
+
+def test_a_chain_deeper_than_pythons_stack_builds():
+    def chain(x, y):
+        for _ in range(sys.getrecursionlimit() // 2):
+            x = (x >> 1) ^ y
+        return x
+
+    design, (x, y) = hwgen.compile(chain, args={"x": "4:uint8", "y": "4:uint8"}), np.uint8([[1, 2, 3, 250]] * 2)
+    assert design.manifest["verilog"] and design.explain()
+    assert np.array_equal(design.run(x, y)["out"], chain(x, y))
+
+
+def test_a_chain_that_the_algebra_cannot_follow_is_refused():
+    """Moving the comparison into each choice of the index recurses."""
+    x, axis, at = Array.of("x", (1000,), Type("uint", 8)), Var("i", 1000), Var("j", 1000)
+    index = axis
+    for n in range(1000):
+        index = ops.select(ops.eq(axis, n), n * 7 % 1000, index)
+    masked = Stage.define("masked", [at], ops.select(ops.lt(at, 500), ops.load(x, [at]), 0))
+    shuffled = Stage.define("shuffled", [axis], masked.load(index), Source("deep.py", 7))
+    program = Program("deep", (Port.of("x", x),), (masked, shuffled), (Port.of("out", shuffled.array),))
+    with pytest.raises(HwgenError, match=r"deep.py:7: 'shuffled' ends a chain of 1,00\d operations.*too deeply"):
+        lower(program, Options())
+
+
+def test_such_a_chain_in_a_source_is_refused(tmp_path):
+    (tmp_path / "p.h").write_text("""
+        hw_uint<16> f(hw_uint<16>& a, int x) {
+            int k = x;
+            for (int n = 0; n < 1000; n++) k = x == n ? n * 7 % 1000 : k;
+            return k < 500 ? a.to_int() : 0;
+        }""")
+    source = clockwork_source("in a\nout o\nfor x 0 1000:\n    o[x] = a[x] @ f", header="p.h")
+    (tmp_path / "p.cpp").write_text(
+        re.sub(r"(\w+)->add_function.*", r'\g<0> \1->compute_unit_needs_index_variable("x");', source)
+    )
+    with pytest.raises(HwgenError, match=r"p.cpp: an expression is nested too deeply to simplify\nReplace a long"):
+        hwgen.compile(tmp_path / "p.cpp")

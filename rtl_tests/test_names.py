@@ -1,17 +1,24 @@
-"""Whatever users call things, the Verilog is valid and right, and the manifest keeps their names."""
+"""Whatever users call things, every file that hwgen writes is valid and right, and the manifest keeps their names."""
 
 import json
+import runpy
+import shutil
+import subprocess
 
 import numpy as np
 import pytest
 from harness import check_hardware
-from verilog_tools import lint
+from verilog_tools import fusesoc_lint, lint
 
+import hwgen
 from hwgen import cli
+from hwgen.api import Design
 from hwgen.ir import ops
 from hwgen.ir.expr import Var
 from hwgen.ir.program import Port, Program, Stage
 from hwgen.ir.types import Array, Table, Type
+from hwgen.lower import lower
+from hwgen.options import Options
 
 BYTE = Type("uint", 8)
 ENTRIES = np.arange(300) * 7 % 256
@@ -72,3 +79,86 @@ def test_files_and_designs_may_have_any_names(name, tmp_path, monkeypatch):
     assert [port["name"] for port in manifest["inputs"]] == ["this", "图"]
     assert lint(folder, manifest["top"]) == ""
     assert {path.name for path in tmp_path.iterdir()} - {"__pycache__"} == {source.name, folder.name}
+
+
+@pytest.mark.parametrize("name", ["clk", "rst", "rst_n", "s_axis_img_tdata", "m_axis_out_tlast", "s_axil_wdata"])
+def test_a_design_may_be_named_like_one_of_its_pins(name, tmp_path):
+    options = {"args": {"img": "2x4:uint8"}, "framing": "video", "reset_low": name == "rst_n"}
+    design = hwgen.compile(lambda img: img ^ 1, name=name, **options)
+    design.write(tmp_path)
+    assert design.name.startswith(name) and lint(tmp_path, design.name) == ""
+
+
+def test_a_name_that_only_resembles_a_pins_is_kept():
+    assert hwgen.compile(lambda img: img, args={"img": "4:uint8"}, name="s_axis_b_tdata").name == "s_axis_b_tdata"
+
+
+# Each register's name, and what it becomes in C.
+REGISTERS = {
+    **{name: name for name in ("reg", "this", "int", "volatile", "class", "base", "value", "index", "2nd")},
+    **{"größe": "grosse", "Grosse": "grosse_2", "图像": "x", "faults": "faults_2", "*/ a;\n#b": "a_b"},
+    '''"""c' {0} \\''': "c_0",
+}
+
+
+@pytest.fixture(scope="module", params=[("int", "int_0"), ('*/ "größe"; rm x', "grosse_rm_x")], ids=lambda p: p[1])
+def packaged(request, tmp_path_factory):
+    """A folder and its top module. The design has every register above, and a table with a file of its own."""
+    image, axis = Array.of("image", (4,), BYTE), Var("x", 4)
+    settings = [Array.of(name, (), BYTE) for name in REGISTERS]
+    value = ops.load(Table.holding('*/ "t"; $x', ENTRIES), [ops.load(image, [axis]) + 3])
+    for setting in settings:
+        value ^= ops.load(setting, [])
+    stage = Stage.define("out", [axis], value)
+    inputs = tuple(Port.of(array.name, array) for array in (image, *settings))
+    program = Program(request.param[0], inputs, (stage,), (Port.of("out", stage.array),))
+    hardware = lower(program, Options(framing="video", registers={name: str(n) for n, name in enumerate(REGISTERS)}))
+    folder = tmp_path_factory.mktemp("packaged") / 'it\'s "mine"; ü *'
+    Design(hardware, None).write(folder)
+    return folder, request.param[1]
+
+
+@pytest.mark.parametrize("compiler", [["cc", "-std=c99"], ["c++", "-x", "c++"]], ids=["c", "c++"])
+def test_the_c_header_takes_any_names(packaged, compiler, tmp_path):
+    if not shutil.which(compiler[0]):
+        pytest.skip(f"{compiler[0]} is not on PATH")
+    folder, top = packaged
+    calls = "".join(f"{top}_set_{c}(words, 100 + {top}_{c.upper()}_RESET);" for c in REGISTERS.values())
+    (tmp_path / "main.c").write_text(f"""
+        #include <stdio.h>
+        #include "{top}_regs.h"
+        int main(void) {{
+            uint32_t words[64] = {{0}};
+            {calls}
+            for (int n = 0; n < {len(REGISTERS)}; n++) printf("%u ", words[4 + n]);
+            return {top}_get_faults(words);
+        }}
+    """)
+    flags = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-I", folder]
+    subprocess.run([*compiler, *flags, "main.c", "-o", "main"], cwd=tmp_path, check=True)
+    assert subprocess.check_output(tmp_path / "main", text=True).split() == [
+        str(100 + n) for n in range(len(REGISTERS))
+    ]
+
+
+def test_the_driver_takes_any_names(packaged):
+    (folder, top), words = packaged, {0: 9}
+    registers = runpy.run_path(str(folder / f"{top}_driver.py"))["Registers"](words.__getitem__, words.__setitem__)
+    for n, name in enumerate(REGISTERS):
+        registers[name] = 100 + n
+    assert words == {0: 9} | {16 + 4 * n: 100 + n for n in range(len(REGISTERS))}
+    assert registers["faults_status"] == 9
+
+
+@pytest.mark.slow
+def test_the_core_takes_any_names(packaged, tmp_path):
+    folder, top = packaged
+    fusesoc_lint(folder, top, tmp_path)
+    assert len(list(tmp_path.glob("work/*.hex"))) == 1
+
+
+@pytest.mark.slow
+def test_synthesis_takes_any_names(packaged):
+    folder, top = packaged
+    assert cli.main(["synth", str(folder), "--target", "ice40-hx8k"]) == 0
+    assert json.loads((folder / f"{top}.synth.json").read_text())["flip_flops"] > 8 * len(REGISTERS)

@@ -1,18 +1,15 @@
 """What a build writes beside the Verilog, each handed to the tool that it is for."""
 
-import os
 import re
 import runpy
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from verilog_tools import lint
+from verilog_tools import fusesoc_lint, lint
 
 import hwgen
-from hwgen import tools
 
 TONES = np.random.default_rng(0).integers(0, 256, 512, np.uint8)
 
@@ -72,12 +69,7 @@ def test_the_driver_checks_values_and_reaches_the_right_words(built):
 
 
 def test_fusesoc_lints_the_core_and_brings_its_data(built, tmp_path):
-    env = tools.environment_for(tools.require_simulator("verilator"))
-    env |= {f"XDG_{kind}_HOME": str(tmp_path) for kind in ("CACHE", "CONFIG", "DATA")}
-    env["PATH"] += os.pathsep + str(Path(sys.executable).parent)
-    command = ["fusesoc", "--cores-root", built, "run", "--work-root", "work", "--target", "lint", "shade"]
-    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    fusesoc_lint(built, "shade", tmp_path)
     (data,) = built.glob("*.hex")
     assert (tmp_path / "work" / data.name).read_text() == data.read_text()
 

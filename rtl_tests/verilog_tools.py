@@ -1,5 +1,10 @@
 """Hand the Verilog in a folder to other tools, as a user would."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 from hwgen import tools
 
 
@@ -26,3 +31,13 @@ def run_icarus(folder, top):
     icarus = tools.require_simulator("icarus")
     _said([icarus, "-g2005", "-s", top, "-o", "sim.vvp", *_sources(folder)], folder)
     return _said([icarus.with_name("vvp"), "-n", "sim.vvp"], folder)
+
+
+def fusesoc_lint(folder, top, scratch):
+    """Run the core's lint target, in scratch/work."""
+    env = tools.environment_for(tools.require_simulator("verilator"))
+    env |= {f"XDG_{kind}_HOME": str(scratch) for kind in ("CACHE", "CONFIG", "DATA")}
+    env["PATH"] += os.pathsep + str(Path(sys.executable).parent)
+    command = ["fusesoc", "--cores-root", folder, "run", "--work-root", "work", "--target", "lint", top]
+    done = subprocess.run(command, cwd=scratch, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr

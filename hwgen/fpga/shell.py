@@ -3,7 +3,7 @@
 from hwgen.built import Built
 from hwgen.sim.bus import pins, reset_pin
 
-TOP = "hwgen_shell"
+TOP = "hwgen_shell_"  # no design's name ends with an underscore
 
 # Primitives that synthesis must keep, so that the shell costs exactly one cell a bit, and can be subtracted.
 _MODULE = """\

@@ -48,7 +48,8 @@ def read(source: Path | Callable, options: Options) -> Program:
 
         program = trace(source, options)
     elif source.is_file():
-        program = importlib.import_module(f"hwgen.frontends.{detect(source)}").read(source, options)
+        with limits.nesting(Source(str(source))):
+            program = importlib.import_module(f"hwgen.frontends.{detect(source)}").read(source, options)
     else:
         raise HwgenError(
             f"{source} is a folder, not a source file" if source.is_dir() else f"there is no file {source}"

@@ -4,6 +4,8 @@ import pprint
 from collections.abc import Mapping
 from typing import Any
 
+from hwgen.ir.program import Names
+
 _DRIVER = '''\
 """The registers of {top}, written by hwgen.
 
@@ -68,9 +70,12 @@ def _word(name, entry, value):
 
 
 def python_driver(manifest: Mapping[str, Any]) -> str:
+    taken = [register["name"] for register in manifest["registers"]]
+    names = Names(taken)
+    status = [word | {"name": names(word["name"] + "_status" * (word["name"] in taken))} for word in manifest["status"]]
     entries = {
         entry["name"]: {key: value for key, value in entry.items() if key != "name"}
-        for entry in (*manifest["status"], *manifest["registers"])
+        for entry in (*status, *manifest["registers"])
     }
     return _DRIVER.format(
         top=manifest["top"], entries=pprint.pformat(entries, width=110, compact=True, sort_dicts=False)

@@ -46,7 +46,7 @@ def render(hardware: Hardware, results: Mapping[str, dict[str, Any]]) -> str:
         limiting_ports=[stream.port.name for stream in ports if stream.layout.beats == plan.network.interval],
         graph=draw_graph(plan, kernels),
         chart=draw_chart(kernels, plan.latency) if kernels else "",
-        pins=_pins(hardware),
+        pins=hardware.pins,
         sim=results.get("sim"),
         fit=fit,
         device=fit and find_target(fit["target"]),
@@ -57,13 +57,6 @@ def for_notebook(hardware: Hardware) -> str:
     """In a frame of its own, so that the page's styles and the notebook's leave each other alone."""
     page = html.escape(render(hardware, {}))
     return f'<iframe sandbox title="hwgen report" style="width:100%;height:720px;border:0" srcdoc="{page}"></iframe>'
-
-
-def _pins(hardware: Hardware) -> list[dict[str, int]]:
-    """The widths of those that go in, and of those that come out."""
-    top = hardware.component()
-    top._MustUse__used = True  # or Amaranth warns that it was never elaborated
-    return [{pin: len(wire) for pin, wire in top.pins().items() if top.is_input(pin) == way} for way in (True, False)]
 
 
 def _place(source: Source | None) -> str:
