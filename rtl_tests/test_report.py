@@ -74,6 +74,28 @@ def test_the_page_accounts_for_the_design_without_its_verilog(source, monkeypatc
     assert not re.search(r'<script|<link|(src|href)="(?!#|data:)', page)
 
 
+FUSED = """\
+import numpy as np
+
+def ranked(img):
+    wide = img.astype(np.int32) * 3 + 1
+    slope = wide[:, 1:] - wide[:, :-1]
+    totals = np.cumsum(slope, axis=1)
+    mirrored = totals[:, ::-1] // 2
+    return np.abs(mirrored)
+"""
+
+
+def test_a_kernel_lists_the_stages_that_were_fused_into_it():
+    Path("ranked.py").write_text(FUSED)
+    assert main(["report", "ranked.py", "--arg", "img=4x8:uint8"]) == 0
+    page = Path("build/ranked/ranked.html").read_text(encoding="utf-8")
+    rows = section(page, "kernels").split("<tr")[2:]
+    listed = [re.findall(r"(\w+) ranked.py:(\d)", words(row)) for row in rows]
+    assert listed == [[("wide", "4"), ("slope", "5"), ("totals", "6")], [("mirrored", "7"), ("ranked", "8")]]
+    assert "totals ranked.py:6 with wide, slope" in words(section(page, "graph"))
+
+
 def test_names_stay_text():
     page = report("odd.py")
     assert '<b id="x">' not in page and "<i>" not in page

@@ -6,6 +6,7 @@ from hwgen import inventory
 from hwgen.errors import Source
 from hwgen.lower import Hardware
 from hwgen.plan.plan import Fifo
+from hwgen.report.stages import Line, stages_by_kernel
 from hwgen.schedule.tall import TallTiming
 from hwgen.schedule.timing import Pipelining
 
@@ -17,7 +18,8 @@ class KernelFacts:
     cycles: int  # of work in a frame
     first: int  # the cycle of its first step, in one frame alone
     last: int
-    stages: int
+    stages: list[Line]  # the source's own
+    pipeline: int  # its depth
     multipliers: int
     stores: list[inventory.Store]
     limits: bool  # no kernel or port takes longer
@@ -32,7 +34,7 @@ def kernel_facts(hardware: Hardware) -> list[KernelFacts]:
     pipelining = {name: Pipelining.of(pipelined) for name, pipelined in pipelines.items()}
     buffered = {each.name for each in plan.network.channels if isinstance(each, Fifo) and plan.depths[each.name]}
     spans = TallTiming(plan.network).spans(pipelining, buffered)
-    stores = inventory.stores(plan, pipelines)
+    stores, stages = inventory.stores(plan, pipelines), stages_by_kernel(hardware)
     return [
         KernelFacts(
             name=kernel.name,
@@ -40,7 +42,8 @@ def kernel_facts(hardware: Hardware) -> list[KernelFacts]:
             cycles=kernel.steps * kernel.ii,
             first=int(spans[kernel.name][0]),
             last=int(spans[kernel.name][1]),
-            stages=pipelines[kernel.name].end + 1,
+            stages=stages[kernel.name],
+            pipeline=pipelines[kernel.name].end + 1,
             multipliers=inventory.multipliers(pipelines[kernel.name].pipeline),
             stores=[store for store in stores if store.kernel == kernel.name],
             limits=kernel.steps * kernel.ii == plan.network.interval,
