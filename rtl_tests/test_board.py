@@ -73,6 +73,22 @@ def test_registers_and_video_marks(tmp_path):
     assert np.array_equal(np.load("out.npy"), img ^ bias[:, None, None])
 
 
+def test_frames_change_size_at_run_time(tmp_path, capsys):
+    source = WITH_REGISTER.replace("(3, 5)", '("height", "width")').replace(
+        "uint8))\n", "uint8), height=16, width=64)\n"
+    )
+    built = build(tmp_path, source, "--register", "height", "--register", "width", "--register", "bias=9")
+    rng, shapes = np.random.default_rng(0), {"small": (4, 17), "tall": (6, 20), "narrow": (6, 18)}
+    images = {name: rng.integers(0, 256, shape, np.uint8) for name, shape in shapes.items()}
+    for name, img in images.items():
+        np.save(name, img)
+    with board_with(built, tmp_path) as port:
+        assert main(["send", "built", "--port", port, "--input", *(f"img={name}.npy" for name in shapes)]) == 0
+        assert main(["send", "built", "--port", port, "--input", "small.npy", "--output", "out.npy"]) == 0
+    assert "The board matches the model: 296 values in 3 frames" in capsys.readouterr().out
+    assert np.array_equal(np.load("out.npy"), images["small"] ^ 9)
+
+
 def test_a_run_that_was_cut_short_leaves_nothing_behind(tmp_path):
     """On the other board, and with a host whose bits are 2% long."""
     with board_with(sample(), tmp_path, "ulx3s", 25.5) as port:

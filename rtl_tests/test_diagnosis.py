@@ -1,12 +1,15 @@
 """Designs that are broken on purpose: the bench names the first stage that differs, or the buffer that is stuck."""
 
+import bisect
+import inspect
 import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy_tools import by_port, results, traced
+from numpy_tools import traced
+from random_checks import lower_as_advised, random_frames, read_case
 from random_programs import random_case
 
 from hwgen.built import Built
@@ -14,6 +17,8 @@ from hwgen.cli import main
 from hwgen.errors import HardwareError
 from hwgen.lower import lower
 from hwgen.options import Options
+from hwgen.rtl.streams import Fifo
+from hwgen.schedule.depths import size_channels
 from hwgen.sim.check import check
 from hwgen.sim.diagnose import diagnose
 from hwgen.sim.stream import Run
@@ -60,6 +65,29 @@ def test_a_fifo_that_is_too_shallow_is_named(simulator):
     assert re.search(
         r"stuck is the FIFO 'img_to_out', planned for 8 beats.*test_diagnosis.py:\d+.*more of 'sums'", said
     )
+
+
+def test_a_fifo_one_shallower_than_the_least_that_works_is_named(tmp_path, monkeypatch, capsys):
+    """The FIFO bypasses a mirrored row. It is too long to be rounded up, so each beat of its depth counts."""
+
+    def passes(depth):
+        def resized(network, model):
+            plan, pipelines = size_channels(network, model)
+            return replace(plan, depths={**plan.depths, "img_to_out": depth}), pipelines
+
+        assert Fifo.words(depth) == depth
+        monkeypatch.setattr("hwgen.lower.size_channels", resized)
+        status = main(["sim", "rejoin.py", "--arg", "img=2x80:uint8", "--simulator", "icarus"])
+        said[depth] = status, capsys.readouterr().err
+        return status == 0
+
+    monkeypatch.chdir(tmp_path)
+    Path("rejoin.py").write_text(f"import numpy as np\n{inspect.getsource(rejoin)}")
+    said, depths = {}, range(75, 82)
+    least = depths[bisect.bisect_left(depths, True, key=passes)]
+    status, message = said[least - 1]
+    assert (said[least][0], status) == (0, 1)
+    assert f"stuck is the FIFO 'img_to_out', planned for {least - 1} beats" in message
 
 
 def test_a_ring_that_is_one_too_shallow_for_a_row_is_named():
@@ -113,12 +141,11 @@ def test_verilog_that_cannot_be_probed_still_gets_its_fault_named(folder, capsys
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 16))])
-def test_no_stage_of_a_sound_design_is_blamed(seed):
-    case = random_case(seed)
-    program = traced(case.function, *case.frames[0])
-    hardware = lower(program, Options(**case.options))
-    frames = [by_port(program, arrays) for arrays in case.frames]
-    run = Run(frames, [results(program, case.function, arrays) for arrays in case.frames], stalls=True)
+def test_no_stage_of_a_sound_design_is_blamed(seed, tmp_path):
+    case = random_case("integers", seed)
+    program = read_case(case, tmp_path)
+    hardware, frames = lower_as_advised(program, case.options), random_frames(program, seed)
+    run = Run(frames, [case.reference(frame) for frame in frames], stalls=True)
     assert "every beat that left a stage matched" in diagnose(
         hardware, Built(hardware.manifest(), hardware.files), run, "icarus"
     )

@@ -1,4 +1,4 @@
-"""Simulators come from PATH or the cache, and hwgen works from a wheel, away from its checkout."""
+"""Simulators come from PATH or the cache, and hwgen works from a wheel or a git URL, away from its checkout."""
 
 import os
 import shutil
@@ -42,15 +42,25 @@ def test_a_cache_with_a_space_is_refused(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_wheel_works_outside_the_checkout(tmp_path):
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_install_works_outside_the_checkout(tmp_path, origin):
     def run(*command, **options):
         return subprocess.run(command, cwd=tmp_path, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
     uv = shutil.which("uv", path=sysconfig.get_path("scripts"))
-    run(uv, "build", "--wheel", "--out-dir", tmp_path, ROOT)
+    if origin == "wheel":
+        run(uv, "build", "--wheel", "--out-dir", tmp_path, ROOT)
+        (package,) = tmp_path.glob("*.whl")
+    elif (ROOT / ".git").exists():
+        package = f"git+{ROOT.as_uri()}"  # what is committed
+    else:
+        pytest.skip("this is not a git clone")
     run(uv, "venv", "--python", sys.executable, "my venv")
-    run(uv, "pip", "install", "--python", "my venv", *tmp_path.glob("*.whl"))
+    run(uv, "pip", "install", "--python", "my venv", package)
     assert list(tmp_path.glob("my venv/lib/*/site-packages/hwgen/py.typed"))
-    no_simulators = os.environ | {"PATH": str(tmp_path / "my venv/bin")}
+    no_simulators = os.environ | {"PATH": str(tmp_path / "my venv/bin"), "PYTHONPATH": ""}
     run("hwgen", "new", "mine.py", env=no_simulators)
     assert "matches the model" in run("hwgen", "sim", "mine.py", env=no_simulators)
+    page = run("hwgen", "report", "mine.py", env=no_simulators).strip().removeprefix("Report: ")
+    text = (tmp_path / page).read_text(encoding="utf-8")
+    assert text.count("<svg") == 2 and 'id="simulation"' in text
