@@ -35,13 +35,14 @@ class Store:
     def block_rams(self, target: Target) -> int:
         """Synthesis weighs block RAM against LUTs, each with the multiplexers that join its pieces in depth."""
         shapes = _WIDTHS.get(target.family, _WIDTHS_WITH_PARITY)
-        # Parts that are written separately each start a byte of their own.
+        # Pieces lie side by side across the blocks. Those that are written separately each start a byte of their own.
         part = self.width // self.parts
         options = []
         for width in shapes:
             stacked = -(-self.words // (1 << (target.block_ram_bits // width).bit_length() - 1))
             byte = min(width, shapes[-1] // 4 if target.family != "ice40" else 1)
-            blocks = stacked * -(-self.parts * -(-part // byte) * byte // width)
+            piece = self.width if self.kind == "ROM" else self.parts * -(-part // byte) * byte
+            blocks = -(-stacked * piece // width)
             options.append((_BLOCK_COST[target.family] * blocks + (stacked - 1) * self.width / 2, blocks))
         cost, blocks = min(options)
         if self.kind == "ROM" or target.family == "ice40":
@@ -74,7 +75,8 @@ def _stores(plan: Plan, pipelined: KernelPipeline) -> Iterator[tuple]:
         stage, bits = pipeline.start[expr], pipeline.widths[expr]
         match expr:
             case Delay() if expr.steps >= SHORTEST_IN_RAM:
-                words = LineBuffer.words(expr.steps, in_rows(pipelined.kernel, expr.steps)[0] > 0)
+                adjustable = in_rows(pipelined.kernel, expr.steps)[0] > 0
+                words = LineBuffer.words(expr.steps, adjustable, pipelined.is_counted(expr.steps, stage))
                 side_by_side["line buffer", words, stage, expr.steps][expr] = bits
             case Accumulate() if expr.steps > 1:
                 side_by_side["accumulators", expr.steps, stage][expr] = bits

@@ -20,7 +20,7 @@ from hwgen.rtl.beats import check_bus_options
 from hwgen.rtl.names import identifier
 from hwgen.rtl.top import Top
 from hwgen.rtl.verilog import export, reset_pin
-from hwgen.schedule.columns import sum_columns_first
+from hwgen.schedule.columns import combine_columns_first
 from hwgen.schedule.depths import size_channels
 from hwgen.schedule.fold import fold
 from hwgen.schedule.inline import fuse_chains, inline
@@ -104,7 +104,7 @@ def passes(options: Options) -> list[Callable[[Program], Program]]:
         inline,  # the pads that have moved
         narrow,
         resample_first,  # this and the next come last, since inlining would undo them
-        sum_columns_first,
+        combine_columns_first,
     ]
 
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
+from hwgen.datapath.adder_search import Term, find_adders
 from hwgen.datapath.model import logic_delay
 from hwgen.datapath.nodes import Call, Dot, Lookup, SerialProduct
-from hwgen.datapath.sharing import Digits, share_pairs, signed_digits
 from hwgen.ir import ops
 from hwgen.ir.expr import Const, Expr, Op, Sum
 from hwgen.ir.traverse import walk
@@ -33,30 +34,25 @@ def build_adders(roots: Sequence[Expr]) -> list[Expr]:
     sums = [expr for expr in order if isinstance(expr, Sum)]
     operands = list(dict.fromkeys(term for total in sums for term in total.children))
     number = {operand: n for n, operand in enumerate(operands)}
-    digits: dict[Expr, Digits] = {
-        total: {(number[term], shift): sign for term, factor in total.terms for shift, sign in signed_digits(factor)}
-        for total in sums
-    }
-    pairs = share_pairs(list(digits.values()), len(operands))
+    adders = find_adders([tuple((number[term], k) for term, k in total.terms) for total in sums], len(operands))
+    terms_of = dict(zip(sums, adders.sums, strict=True))
 
     done: dict[Expr, Expr] = {}
-    built: dict[int, _Term] = {}
     arrivals = _Arrivals()
 
+    def terms(numbered: Sequence[Term]) -> list[_Term]:
+        return [_scaled(operand(n), shift, sign) for n, shift, sign in sorted(numbered)]
+
+    @cache
     def operand(n: int) -> _Term:
-        if n not in built:
-            if n < len(operands):
-                built[n] = _Term(done[operands[n]], {operands[n]: 1})
-            else:
-                a, b, shift, sign = pairs[n - len(operands)]
-                built[n] = _add(operand(a), _scaled(operand(b), shift, sign))
-        return built[n]
+        if n < len(operands):
+            return _Term(done[operands[n]], {operands[n]: 1})
+        return _tree(terms(adders.shared[n - len(operands)]), arrivals)
 
     for expr in order:
         children = [done[child] for child in expr.children]
         if isinstance(expr, Sum):
-            terms = [_scaled(operand(n), shift, sign) for (n, shift), sign in sorted(digits[expr].items())]
-            done[expr] = _tree(terms, expr.constant, arrivals)
+            done[expr] = _total(terms(terms_of[expr]), expr.constant, arrivals)
         elif isinstance(expr, Op):
             done[expr] = _raw(expr, children)
         else:
@@ -85,12 +81,17 @@ def _scaled(term: _Term, shift: int, sign: int) -> _Term:
     return replace(term, shift=term.shift + shift, sign=term.sign * sign)
 
 
-def _tree(terms: list[_Term], constant: int, arrivals: _Arrivals) -> Expr:
+def _total(terms: list[_Term], constant: int, arrivals: _Arrivals) -> Expr:
     if constant:
         shift = (constant & -constant).bit_length() - 1
         terms.append(_Term(ops.const(constant >> shift), {ops.ONE: constant >> shift}, shift))
     if all(term.sign < 0 for term in terms):
         terms.append(_Term(ops.ZERO, {}, min(term.shift for term in terms)))
+    total = _tree(terms, arrivals)
+    return _shifted(total.value, total.shift)
+
+
+def _tree(terms: list[_Term], arrivals: _Arrivals) -> _Term:
     joined: list[_Term] = []
     for term in sorted(terms, key=lambda term: term.shift):  # bit fields that do not overlap need no adder
         n = next((n for n, low in enumerate(joined) if _fits_below(low, term)), None)
@@ -106,8 +107,7 @@ def _tree(terms: list[_Term], constant: int, arrivals: _Arrivals) -> Expr:
     while len(heap) > 1:
         first, second = heapq.heappop(heap), heapq.heappop(heap)
         heapq.heappush(heap, entry(_add(first[-1], second[-1]), first[-2]))
-    total = heap[0][-1]
-    return _shifted(total.value, total.shift)
+    return heap[0][-1]
 
 
 def _fits_below(low: _Term, high: _Term) -> bool:

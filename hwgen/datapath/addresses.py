@@ -2,6 +2,10 @@
 
 import itertools
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
 
 from hwgen.datapath.nodes import Address, Flag, Lookup
 from hwgen.ir import ops
@@ -9,7 +13,9 @@ from hwgen.ir.expr import Const, Expr, Load, Sum, Var
 from hwgen.ir.traverse import rebuilt, walk
 from hwgen.ir.types import Table
 from hwgen.plan.layout import strides_of
-from hwgen.plan.values import FRAME, held_by
+from hwgen.plan.values import FRAME, Held, held_by
+
+_SHALLOWEST_SPLIT = 1024
 
 
 def is_power_of_two(n: int) -> bool:
@@ -36,10 +42,28 @@ def _flatten_tables(roots: Sequence[Expr]) -> list[Expr]:
         if isinstance(expr, Load):
             assert isinstance(expr.array, Table)
             address = ops.linear(zip(children, strides_of(expr.array.shape), strict=True))
-            done[expr] = Lookup(expr.array, address, held_by(expr))
+            done[expr] = _looked_up(expr.array, address, held_by(expr))
         else:
             done[expr] = rebuilt(expr, children)
     return [done[root] for root in roots]
+
+
+def _looked_up(table: Table, address: Expr, held: Held) -> Expr:
+    """A table that is a little deeper than a block RAM's shape becomes two, each with its own output register.
+
+    Synthesis would stack shallow blocks, with a multiplexer in the cycle of their slow read.
+    """
+    depth = 1 << table.size.bit_length() - 1
+    if not (depth >= _SHALLOWEST_SPLIT and depth < table.size <= depth + depth // 4):
+        return Lookup(table, address, held)
+    address = ops.assume(address, 0, table.size - 1)
+    low, high = (Lookup(part, address, held) for part in _split(table, depth))
+    return ops.select((address // depth) % 2, high, low)
+
+
+@cache
+def _split(table: Table, depth: int) -> list[Table]:
+    return [replace(table, shape=part.shape, data=part) for part in np.split(table.data.ravel(), [depth])]
 
 
 def _flag(comparison: Expr) -> Expr | None:

@@ -33,6 +33,10 @@ class KernelPipeline:
         """The cycles between frames in which a kernel with run-time sizes drains and takes the next."""
         return self.end + SIZE_CYCLES if self.kernel.resizes else 0
 
+    def is_counted(self, steps: int, stage: int) -> bool:
+        """Whether the innermost counter can serve such a line buffer as its pointer."""
+        return stage == 0 and not self.kernel.resizes and steps == self.kernel.loops[-1].extent
+
 
 def pipeline_kernel(kernel: Kernel, words: Mapping[str, int], model: DelayModel) -> KernelPipeline:
     kernel = _lowered(kernel, words)

@@ -7,7 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hwgen.plan.resizing import follows_end
-from hwgen.rtl.gates import every
+from hwgen.rtl.gates import every, update
 
 
 def _first_reaches(count: Value, number: int) -> Value:
@@ -15,13 +15,11 @@ def _first_reaches(count: Value, number: int) -> Value:
     return every(count[bit] for bit in range(len(count)) if number >> bit & 1)
 
 
-def pointer(m: Module, words: int, advance: Value, name: str, init: int = 0) -> Signal:
+def pointer(m: Module, words: int, advance: Value, name: str) -> Signal:
     """A counter modulo `words`."""
-    count = Signal(range(words), name=name, init=init)
+    count = Signal(range(words), name=name)
     if words > 1:
-        wraps = Const(0) if words & words - 1 == 0 else _first_reaches(count, words - 1)
-        with m.If(advance):
-            m.d.sync += count.eq(Mux(wraps, 0, count + 1))
+        update(m, count, count + 1, advance, Const(0) if words & words - 1 == 0 else _first_reaches(count, words - 1))
     return count
 
 
@@ -59,6 +57,11 @@ class LoopNest(wiring.Component):
         self.missing = {n: Signal(range(extents[n]), name=f"{names[n]}_missing") for n in shortened}
         super().__init__({"advance": In(1), "hold": In(1), "at_end": Out(len(extents)), "at_last": Out(1)})
 
+    @property
+    def cut_short(self) -> Value:
+        """The next position is the first, though some loop is not at its end."""
+        return self.at_last if self._stops_early else Const(0)
+
     def reached(self, loop: int, threshold: int) -> Value:
         return self._flags[loop][threshold] if threshold else Const(1)
 
@@ -66,26 +69,24 @@ class LoopNest(wiring.Component):
         m = Module()
         m.d.comb += self.at_end.eq(Cat(self.reached(n, extent - 1) for n, extent in enumerate(self._extents)))
         m.d.comb += self.at_last.eq(every(self.reached(n, position) for n, position in enumerate(self._last)))
-        restart = self.at_last if self._stops_early else Const(0)
+        restart = self.cut_short
         for n, (count, flags) in enumerate(zip(self.count, self._flags, strict=True)):
             extent, wraps = self._extents[n], self.at_end[n] | restart
             top_bit = None if n in self.missing else 1 << len(count) - 1
             if top_bit in flags:
                 m.d.comb += flags[top_bit].eq(count[-1])
             from_end = Signal.like(count, name=f"{count.name}_from_end") if n in self.missing else count
-            with m.If(self.advance & (every(self.at_end[n + 1 :]) | restart)):
-                m.d.sync += count.eq(Mux(restart if top_bit and extent == 2 * top_bit else wraps, 0, count + 1))
-                if n in self.missing:
-                    m.d.sync += from_end.eq(Mux(wraps, self.missing[n], from_end + 1))
-                for k in sorted(flags.keys() - {top_bit}):
-                    if k - 1 in (0, *flags):
-                        below = self.reached(n, k - 1)
-                    else:
-                        below = _first_reaches(from_end if follows_end(extent, k) else count, k - 1) | flags[k]
-                    m.d.sync += flags[k].eq(below & ~wraps)
+            moves = self.advance & (every(self.at_end[n + 1 :]) | restart)
+            update(m, count, count + 1, moves, wraps)
+            for k in sorted(flags.keys() - {top_bit}):
+                if k - 1 in (0, *flags):
+                    below = self.reached(n, k - 1)
+                else:
+                    below = _first_reaches(from_end if follows_end(extent, k) else count, k - 1) | flags[k]
+                update(m, flags[k], below, moves, wraps)
             if n in self.missing:
-                with m.If(self.hold):
-                    m.d.sync += from_end.eq(self.missing[n])
+                with m.If(moves | self.hold):
+                    m.d.sync += from_end.eq(Mux(wraps | self.hold, self.missing[n], from_end + 1))
         return m
 
 

@@ -54,7 +54,7 @@ class KernelCircuit(wiring.Component):
 class _Builder:
     def __init__(self, ports: KernelCircuit, pipelined: KernelPipeline, plan: Plan):
         self.m = m = Module()
-        self.kernel, self.pipeline, self.plan = pipelined.kernel, pipelined.pipeline, plan
+        self.pipelined, self.kernel, self.pipeline, self.plan = pipelined, pipelined.kernel, pipelined.pipeline, plan
         self.gate, self.released, self.end = pipelined.gate, pipelined.released, pipelined.end
         self.channels = {c.name: (c, getattr(ports, f"i{n}")) for n, c in enumerate(self.kernel.inputs)}
         self.en, self.fire, self.advance = Signal(name="en"), Signal(name="fire"), Signal(name="advance")
@@ -163,7 +163,11 @@ class _Builder:
         for n, ((steps, stage), results) in enumerate(self.rows.items()):
             word = Cat(resized(self.wires.at(delay.value, stage), out.shape()) for delay, out in results.items())
             rows, _ = in_rows(self.kernel, steps)
-            buffer = self.m.submodules[f"line_buffer{n}"] = LineBuffer(bits=len(word), steps=steps, adjustable=rows > 0)
+            counted = self.pipelined.is_counted(steps, stage)
+            buffer = LineBuffer(bits=len(word), steps=steps, adjustable=rows > 0, counted=counted)
+            self.m.submodules[f"line_buffer{n}"] = buffer
+            if counted:
+                self.m.d.comb += [buffer.position.eq(self.loops.count[-1]), buffer.restart.eq(self.loops.cut_short)]
             if rows:
                 inner = math.prod(loop.extent for loop in self.kernel.loops[2:])
                 self.m.d.comb += buffer.shorter.eq(times(self.loops.missing[1], rows * inner))

@@ -1,5 +1,6 @@
 """The wires and pipeline registers of a datapath."""
 
+import itertools
 from collections.abc import Callable, Sequence
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
@@ -10,6 +11,8 @@ from hwgen.ir.types import Type
 from hwgen.plan.values import Named
 from hwgen.rtl.gates import register, resized
 from hwgen.rtl.names import identifier
+
+_MOST_RUNS = 6  # of equal bits in a constant, for comparing with it to be quicker in LUTs than on a carry chain
 
 
 def shape_of(type: Type) -> Shape:
@@ -81,7 +84,7 @@ def _logic(op: ir.Op, operands: Sequence[Value], shape: Shape) -> Value:
         case "xor":
             return resized(a, bits) ^ resized(b, bits)
         case "lt":
-            return a < b
+            return _less(a, b)
         case "eq":
             return a == b
         case "sign":
@@ -100,3 +103,22 @@ def _logic(op: ir.Op, operands: Sequence[Value], shape: Shape) -> Value:
         case "shr":
             return a >> b.as_unsigned()
     return a  # the others only drop bits or say what they mean
+
+
+def _less(a: Value, b: Value) -> Value:
+    """Not Verilog's `<`, which Yosys makes into a carry chain and a test for equality too."""
+    if isinstance(a, Const):
+        return ~_less(b, Const(a.value + 1))
+    bias = 1 << len(a) - 1 if a.shape().signed else 0
+    if not isinstance(b, Const) or not 0 < b.value + bias < 1 << len(a):
+        return (a - b)[-1]
+    ordered, limit = Cat(a[:-1], ~a[-1]) if bias else a, b.value + bias
+    lowest = (limit & -limit).bit_length() - 1
+    runs = [list(run) for _, run in itertools.groupby(range(lowest, len(a)), lambda bit: limit >> bit & 1)]
+    if len(runs) > _MOST_RUNS:
+        return (a - b)[-1]
+    first, *higher = (ordered[run[0] : run[-1] + 1] for run in runs)
+    reached = first.all()
+    for n, bits in enumerate(higher):  # the limit's zeros and ones by turns
+        reached = bits.all() & reached if n % 2 else bits.any() | reached
+    return ~reached

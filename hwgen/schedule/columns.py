@@ -1,20 +1,25 @@
-"""Sum a window down its columns first."""
+"""Combine a window down its columns first: its sum, its minimum or its maximum."""
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import TypeGuard
 
 import numpy as np
 
 from hwgen.ir import ops
 from hwgen.ir.evaluate import tabulate
-from hwgen.ir.expr import Const, Expr, Load, Sum, Var
+from hwgen.ir.expr import Const, Expr, Load, Op, Sum, Var
 from hwgen.ir.program import Names, Program, Stage
-from hwgen.ir.traverse import data_loads, guards, rewrite, substitute
+from hwgen.ir.traverse import data_loads, guards, rewrite, substitute, walk
 from hwgen.ir.types import Table
 from hwgen.plan.layout import pixel_axis
 from hwgen.schedule.conditions import conjuncts
 from hwgen.schedule.isolate import fold_of
+from hwgen.schedule.reductions import combine
+
+Terms = list[tuple[Expr, int]]
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class _Column:
     fill: int
 
 
-def sum_columns_first(program: Program) -> Program:
+def combine_columns_first(program: Program) -> Program:
     """Columns that are multiples of one another are then summed once, and borders cost a multiplexer a column.
 
     before: out[y, x] = a[y, x] + 2*a[y+1, x] + 3*a[y, x+1] + 6*a[y+1, x+1]
@@ -49,35 +54,59 @@ def _factor(stage: Stage, columns: dict[tuple, Stage], names: Names) -> Stage:
     along = pixel_axis(stage.array.shape)
     x = stage.axes[along]
     guard = guards([stage.value])
+    inner = {child for expr in guard if _is_extreme(expr) for child in expr.children if ops.is_op(child, expr.name)}
+
+    def load(column: _Column, value: Expr, taps: int) -> Expr:
+        axes = (*stage.axes[:along], Var(x.name, column.width), *stage.axes[along + 1 :])
+        if (axes, value) not in columns:
+            columns[axes, value] = Stage.define(names(f"{stage.name}_column"), axes, value, stage.source)
+        at = [*stage.axes[:along], column.index, *stage.axes[along + 1 :]]
+        return columns[axes, value].load(*at) if taps > 1 else columns[axes, value].at(at)
+
+    def summed(column: _Column, terms: Terms) -> tuple[Expr, int]:
+        scale = math.gcd(*(factor for _, factor in terms))
+        signs = sum(factor for _, factor in terms) or min(terms, key=lambda term: _position(term[0]))[1]
+        scale = scale if signs > 0 else -scale
+        value = ops.linear((term, factor // scale) for term, factor in terms)
+        outside = column.fill * sum(factor // scale for _, factor in terms)
+        return ops.select(column.inside, load(column, value, len(terms)), outside), scale
+
+    def extreme(op: str, column: _Column, terms: Terms) -> Expr:
+        value = combine(op, sorted((term for term, _ in terms), key=_position))
+        return ops.select(column.inside, load(column, value, len(terms)), column.fill)
 
     def factored(expr: Expr) -> Expr:
         # Under a select, a column's loads could be out of bounds where nothing asked for them.
-        if not isinstance(expr, Sum) or guard.get(expr) is not ops.TRUE:
+        if guard.get(expr) is not ops.TRUE or expr in inner:
             return expr
-        taps: dict[_Column, list[tuple[Expr, int]]] = defaultdict(list)
-        rest: list[tuple[Expr, int]] = []
-        for term, factor in expr.terms:
-            if found := _as_tap(term, x):
-                taps[found[0]].append((found[1], factor))
-            else:
-                rest.append((term, factor))
-        if sum(len(column) > 1 for column in taps.values()) < 2:
-            return expr
-        for column, terms in taps.items():
-            scale = math.gcd(*(factor for _, factor in terms))
-            signs = sum(factor for _, factor in terms) or min(terms, key=lambda term: _position(term[0]))[1]
-            scale = scale if signs > 0 else -scale
-            value = ops.linear((term, factor // scale) for term, factor in terms)
-            axes = (*stage.axes[:along], Var(x.name, column.width), *stage.axes[along + 1 :])
-            if (axes, value) not in columns:
-                columns[axes, value] = Stage.define(names(f"{stage.name}_column"), axes, value, stage.source)
-            at = [*stage.axes[:along], column.index, *stage.axes[along + 1 :]]
-            summed = columns[axes, value].load(*at) if len(terms) > 1 else columns[axes, value].at(at)
-            outside = column.fill * sum(factor // scale for _, factor in terms)
-            rest.append((ops.select(column.inside, summed, outside), scale))
-        return ops.linear(rest, expr.constant)
+        if isinstance(expr, Sum) and (found := _by_column(expr.terms, x)):
+            return ops.linear([*found[1], *(summed(*each) for each in found[0].items())], expr.constant)
+        if _is_extreme(expr) and (found := _by_column([(leaf, 1) for leaf in _leaves(expr)], x)):
+            parts = [*(extreme(expr.name, *each) for each in found[0].items()), *(leaf for leaf, _ in found[1])]
+            return ops.assume(combine(expr.name, parts), expr.lo, expr.hi)
+        return expr
 
     return replace(stage, value=rewrite(stage.value, factored))
+
+
+def _is_extreme(expr: Expr) -> TypeGuard[Op]:
+    return ops.is_op(expr, "minimum", "maximum") and not expr.format
+
+
+def _leaves(tree: Op) -> list[Expr]:
+    return [expr for expr in walk([tree], lambda expr: ops.is_op(expr, tree.name)) if not ops.is_op(expr, tree.name)]
+
+
+def _by_column(terms: Iterable[tuple[Expr, int]], x: Var) -> tuple[dict[_Column, Terms], Terms] | None:
+    """The taps of each column, and the other terms. None unless two columns have several taps."""
+    taps: dict[_Column, Terms] = defaultdict(list)
+    rest: Terms = []
+    for term, factor in terms:
+        if found := _as_tap(term, x):
+            taps[found[0]].append((found[1], factor))
+        else:
+            rest.append((term, factor))
+    return (taps, rest) if sum(len(column) > 1 for column in taps.values()) > 1 else None
 
 
 def _as_tap(term: Expr, x: Var) -> tuple[_Column, Expr] | None:
