@@ -19,6 +19,7 @@ from hwgen.options import Options
 
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "build/bench"
+DEFAULTS = Options()
 SIZES = ((64, 64), (1920, 1080))
 CAMERA_REGISTERS = ("gains", "matrix", "width", "height")
 FLAGS = {
@@ -109,9 +110,9 @@ def baseline(name: str, width: int, height: int) -> Built:
     return Built({"top": name, "verilog": [f"{name}.v"], "data": []}, {f"{name}.v": text})
 
 
-def place(built: Built) -> Fit:
+def place(built: Built, options: Options = DEFAULTS) -> Fit:
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-        return synthesise(built, WORK / built.top, Options())  # placed for the most that it can reach
+        return synthesise(built, WORK / built.top, options)  # with no clock, placed for the most that it can reach
 
 
 def estimate(built: Built) -> str:

@@ -17,6 +17,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -31,6 +32,7 @@ FIFO_CYCLES = 3, 1
 RING_CYCLES = 1, 2
 
 Times = dict["_Actor", np.ndarray]
+Events = np.ndarray | slice  # positions among an actor's
 
 
 @dataclass(frozen=True)
@@ -57,15 +59,26 @@ class _Actor:
     outputs: list[_Link] = field(default_factory=list)
     is_sample: bool = False  # of a register
 
+    @cached_property
+    def paced(self) -> np.ndarray:
+        """The cycle of each event if nothing waits."""
+        return self.events if self.ii == 1 else self.events * self.ii
+
 
 @dataclass(eq=False)
 class _Link:
     channel: Fifo | Ring | None  # None between ports
     writer: _Actor
     reader: _Actor
-    put: np.ndarray  # for each beat, the writer's event
-    need: tuple[np.ndarray, np.ndarray]  # the reader's events that wait, and the writer's that they wait for
-    release: tuple[np.ndarray, np.ndarray]  # the reader's events that release, and the beats released by then
+    put: Events  # for each beat, the writer's event
+    need: tuple[Events, Events]  # the reader's events that wait, and the writer's that they wait for
+    release: tuple[Events, np.ndarray]  # the reader's events that release, and the beats released by then
+
+
+def _sliced(events: np.ndarray) -> Events:
+    """Most are evenly spaced, and a slice neither copies nor takes memory."""
+    gap = int(events[1] - events[0]) if len(events) > 1 else 0
+    return slice(events[0], events[-1] + 1, gap) if gap > 0 and (np.diff(events) == gap).all() else events
 
 
 class Timing:
@@ -128,9 +141,8 @@ class Timing:
 
     def _link(self, channel: Fifo | Ring | None, array: Array, reader: _Actor, need: tuple, release: tuple) -> None:
         writer, put = self._writers[array]
-        link = _Link(
-            channel, writer, reader, put, (need[0], put if len(need[1]) == len(put) else put[need[1]]), release
-        )
+        waits = _sliced(need[0]), _sliced(put if len(need[1]) == len(put) else put[need[1]])
+        link = _Link(channel, writer, reader, _sliced(put), waits, (_sliced(release[0]), release[1]))
         writer.outputs.append(link)
         reader.inputs.append(link)
         self.links.append(link)
@@ -186,7 +198,7 @@ class _Run:
             for link in actor.inputs:
                 waiting, awaited = link.need
                 earliest[waiting] = np.maximum(earliest[waiting], times[link.writer][awaited] + self._flight(link))
-            paced = actor.events * actor.ii
+            paced = actor.paced
             earliest -= paced
             np.maximum.accumulate(earliest, out=earliest)
             if self.period:  # the frame before must have finished
@@ -207,7 +219,7 @@ class _Run:
             for link in actor.outputs:
                 waiting, awaited = link.need
                 latest[awaited] = np.minimum(latest[awaited], times[link.reader][waiting] - self._flight(link))
-            paced = actor.events * actor.ii
+            paced = actor.paced
             latest -= paced
             np.minimum.accumulate(latest[::-1], out=latest[::-1])
             if self.period:
