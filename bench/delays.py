@@ -9,7 +9,7 @@ from measure import heading, place, row
 from hwgen.built import Built
 from hwgen.options import Options
 
-CONSTANTS = ("register", "LUT", "carry chain", "carry, a bit", "fan-out, a doubling")
+CONSTANTS = ("register", "LUT", "carry chain", "carry, a bit")
 PARTS = ("ecp5-85f-7", "ecp5-85f-6", "ice40-hx8k", "ice40-lp8k", "ice40-up5k")
 # The slowest of several stages is timed, since a design's clock is that of its worst-placed stage.
 PIPELINE = """
@@ -41,12 +41,11 @@ class Probe:
     logic: str
     luts: int = 0  # in series
     carries: bool = False
-    selects: bool = False
 
     @property
     def counts(self) -> list[float]:
         """How often each of the constants lies on its slowest path."""
-        return [1, self.luts, self.carries, self.carries * self.bits, self.selects * math.log2(self.bits)]
+        return [1, self.luts, self.carries, self.carries * self.bits]
 
     def period(self, target: str = Options().target) -> float:
         port = {"name": "", "dtype": "uint64", "shape": [1], "order": [0], "row": 1, "per_beat": 1}
@@ -64,10 +63,10 @@ def parity(levels: int) -> Probe:
 PROBES = (
     *map(parity, (1, 2, 3)),
     *(Probe("add", bits, "assign y = a + b;", carries=True) for bits in (8, 16, 32, 64)),
-    *(Probe("select", bits, "assign y = a[0] ? {a, b[N-1]} : b;", 1, selects=True) for bits in (8, 32)),
-    *(Probe("select, add", bits, "assign y = (a[0] ? b : {b, a[N-1]}) + a;", 1, True, True) for bits in (8, 32)),
-    *(Probe("compare, select", bits, "assign y = difference[N] ? a : b;", 1, True, True) for bits in (8, 16, 32)),
-    *(Probe("shift", 1 << n, f"assign y = a ^ b >> a[{n - 1}:0];", n, selects=True) for n in (3, 5)),
+    *(Probe("select", bits, "assign y = a[0] ? {a, b[N-1]} : b;", 1) for bits in (8, 32)),
+    *(Probe("select, add", bits, "assign y = (a[0] ? b : {b, a[N-1]}) + a;", 1, True) for bits in (8, 32)),
+    *(Probe("compare, select", bits, "assign y = difference[N] ? a : b;", 1, True) for bits in (8, 16, 32)),
+    *(Probe("shift", 1 << n, f"assign y = a ^ b >> a[{n - 1}:0];", n) for n in (3, 5)),
 )
 
 

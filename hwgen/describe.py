@@ -149,11 +149,13 @@ def header(name: str, plan: Plan, options: Options) -> str:
 
 def summary(plan: Plan, pipelines: Pipelines, options: Options) -> str:
     costs = _costs(plan, pipelines, options)
+    rows = ", ".join(f"{count} of '{name}'" for name, count in inventory.rows(pipelines).items())
     lines = [
         f"cycles       {plan.interval:,} a frame; latency {plan.latency:,}",
-        f"storage      {costs['storage']['memory_bits']:,} bits; about {costs['storage']['block_rams']} block RAMs",
+        f"storage      {costs['storage']['memory_bits']:,} bits; {costs['storage']['block_rams']} block RAMs",
+        *([f"rows         {rows}"] if rows else []),
         f"multipliers  {costs['multipliers']}",
-        f"logic        about {costs['logic']['luts']:,} LUTs and {costs['logic']['dsps']} DSPs",
+        f"logic        about {costs['logic']['luts']:,} LUTs; {costs['logic']['dsps']} DSPs",
         *_interface_lines(plan, options),
     ]
     largest = max(stream.layout.array.size for stream in (*plan.network.inputs, *plan.network.outputs))

@@ -1,6 +1,6 @@
 """What a Plan costs: its memories and its multipliers."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -8,9 +8,11 @@ from hwgen.datapath.delays import SHORTEST_IN_RAM
 from hwgen.datapath.kernel import KernelPipeline
 from hwgen.datapath.nodes import Call, Dot, Lookup
 from hwgen.datapath.pipeline import Pipeline
+from hwgen.ir.expr import Expr
+from hwgen.plan.layout import strides_of
 from hwgen.plan.plan import Fifo, Plan
 from hwgen.plan.resizing import in_rows
-from hwgen.plan.values import Accumulate, Bins, Delay, Read
+from hwgen.plan.values import Accumulate, Bins, Delay, Named, Read
 from hwgen.rtl import streams
 from hwgen.rtl.line_buffer import LineBuffer
 from hwgen.targets import Target
@@ -90,6 +92,22 @@ def _stores(plan: Plan, pipelined: KernelPipeline) -> Iterator[tuple]:
                 side_by_side[key][expr.bank] = stream.bits
     for (kind, words, *_), widths in side_by_side.items():
         yield kind, words, sum(widths.values()), len(widths) if kind.startswith("ring") else 1
+
+
+def rows(pipelines: Mapping[str, KernelPipeline]) -> dict[str, int]:
+    """How many rows of each array the line buffers hold."""
+    counts: Counter[str] = Counter()
+    for pipelined in pipelines.values():
+        ages: dict[Expr, tuple[Expr, int]] = {}
+        oldest: dict[str, int] = {}
+        for delay in (expr for expr in pipelined.pipeline.order if isinstance(expr, Delay)):
+            value, age = ages.get(delay.value, (delay.value, 0))
+            ages[delay] = value, age + delay.steps
+            if delay.steps >= SHORTEST_IN_RAM and isinstance(value, Named):
+                oldest[value.array] = max(oldest.get(value.array, 0), age + delay.steps)
+        strides = strides_of([loop.extent for loop in pipelined.kernel.loops])[:-1]
+        counts.update({name: next(filter(None, (round(age / s) for s in strides)), 0) for name, age in oldest.items()})
+    return dict(+counts)
 
 
 def multipliers(pipeline: Pipeline) -> int:

@@ -10,12 +10,21 @@ from dataclasses import dataclass
 from hwgen.ir.expr import Const, Expr, Op
 from hwgen.targets import Target
 
-LUT = 0.9
+# Fitted to nextpnr by bench/delays.py.
+LUT = 0.94
+_REGISTER = 0.86  # clock to output, set-up, and the route between them
+_CARRY_CHAIN, _CARRY_BIT = 1.03, 0.036
+_SLOWER = {("ecp5", 8): 1.0, ("ecp5", 7): 1.19, ("ecp5", 6): 1.34}
+_ICE40_SLOWER = {"hx": 2.01, "lp": 2.93, "up": 4.72}
+
+# Read off the critical paths of whole designs.
+FROM_BLOCK = 0.7  # the longer route from a register that sits beside a block RAM or a DSP
+_CROWDING = 1.1
 _GATE = 0.35  # several gates of one bit share a LUT
-_REGISTER = 1.4  # clock to output, set-up, and the route between them
 _DSP_AND_ROUTES = 6.0
-_DEFAULT_MHZ = 200  # one adder a stage
-_SLOWER = {("ecp5", 8): 1.0, ("ecp5", 7): 1.15, ("ecp5", 6): 1.33}
+_DEFAULT_MHZ = 200  # as fast as a block RAM reads
+
+_XC7_SLOWER = 0.7  # a guess, since hwgen cannot place these parts
 _WIRING = ("assume", "cast", "reinterpret", "mod", "floordiv", "shift", "join", "sign")
 
 
@@ -25,9 +34,8 @@ class DelayModel:
 
     @staticmethod
     def of(target: Target, clock: float | None) -> DelayModel:
-        by_family = {"xc7": 0.7, "ice40": 3.3 if target.device == "up5k" else 1.4}
-        slower = _SLOWER.get((target.family, target.speed)) or by_family[target.family]
-        return DelayModel(max(1000 / (clock * slower if clock else _DEFAULT_MHZ) - _REGISTER, LUT))
+        slower = _SLOWER.get((target.family, target.speed)) or _ICE40_SLOWER.get(target.device[:2], _XC7_SLOWER)
+        return DelayModel(max(1000 / (clock * slower if clock else _DEFAULT_MHZ) / _CROWDING - _REGISTER, LUT))
 
     @property
     def multiplier_inputs(self) -> int:
@@ -36,7 +44,7 @@ class DelayModel:
 
 
 def carry_chain(bits: int) -> float:
-    return LUT * (1 if bits <= 2 else 1.5) if bits <= 4 else 1.8 + 0.03 * bits
+    return LUT if bits <= 2 else _CARRY_CHAIN + _CARRY_BIT * bits
 
 
 def logic_delay(expr: Expr, bits: int) -> float:

@@ -10,7 +10,7 @@ from functools import cache
 
 from hwgen.datapath.delays import SHORTEST_IN_RAM
 from hwgen.datapath.lower import lower
-from hwgen.datapath.model import LUT, DelayModel, logic_delay
+from hwgen.datapath.model import FROM_BLOCK, LUT, DelayModel, logic_delay
 from hwgen.datapath.nodes import Call, Dot, Lookup, SerialProduct
 from hwgen.datapath.widths import find_widths
 from hwgen.ir import ops
@@ -82,7 +82,7 @@ class Pipeline:
         if isinstance(expr, Bins):
             return math.inf, BINS_LATENCY, 0
         if isinstance(expr, Delay):
-            return LUT if expr.steps >= SHORTEST_IN_RAM else 0, 0, 0
+            return (LUT, 0, FROM_BLOCK) if expr.steps >= SHORTEST_IN_RAM else (0, 0, 0)
         return logic_delay(expr, self.widths[expr]), 0, None
 
     def _operator(self, expr: Call | Dot | Accumulate) -> Operator:
@@ -161,7 +161,8 @@ def operator(body: Expr, bits: int, model: DelayModel) -> Operator:
 @cache
 def adder_tree(types: tuple[Type, ...], bits: int, model: DelayModel) -> Operator:
     total = ops.linear((Operand(str(n), type), 1) for n, type in enumerate(types))
-    return operator(lower([total])[0], bits, model)
+    # The products come from DSPs that lie far apart, so every stage of the tree has a long route.
+    return operator(lower([total])[0], bits, DelayModel(max(model.budget - FROM_BLOCK, LUT)))
 
 
 @cache

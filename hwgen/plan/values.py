@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 
 from hwgen.ir.expr import Const, Expr, Var, node
-from hwgen.ir.types import Type
+from hwgen.ir.types import Array, Type
 
 # Counts the frames since reset. It has no counter of its own, so it may stand only in a ring's addresses.
 FRAME = Var("frame", 1 << 32)
@@ -16,6 +16,10 @@ Held = Type | tuple[int, int]  # a float type, or an integer range
 
 def held_by(expr: Expr) -> Held:
     return expr.format or (expr.lo, expr.hi)
+
+
+def held_in(array: Array) -> Held:
+    return array.type if array.type.is_float else (array.lo, array.hi)
 
 
 class Value(Expr):
@@ -57,8 +61,13 @@ class Named(Value):
     """A value that stays one wire, under the user's name for it if it has one."""
 
     value: Expr
-    name: str
+    array: str
+    field: int | None  # of the array's beat, if that has several
     held: Held
+
+    @property
+    def name(self) -> str:
+        return self.array if self.field is None else f"{self.array}_{self.field}"
 
     def with_children(self, children: Sequence[Expr]) -> Expr:
         return children[0] if isinstance(children[0], Const) else super().with_children(children)
@@ -66,7 +75,7 @@ class Named(Value):
 
 def wire(value: Expr) -> Expr:
     """The value, hidden from simplification so that its users share it."""
-    return value if isinstance(value, Const | Value) else Named(value, "", held_by(value))
+    return value if isinstance(value, Const | Value) else Named(value, "", None, held_by(value))
 
 
 @node

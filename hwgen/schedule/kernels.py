@@ -11,7 +11,7 @@ from hwgen.ir.traverse import rebuilt, substitute, transform
 from hwgen.ir.types import Array, Table
 from hwgen.plan.layout import Layout
 from hwgen.plan.plan import Channel, Fifo, Kernel, Output
-from hwgen.plan.values import Held, Named, Take, Value, delayed
+from hwgen.plan.values import Held, Named, Take, Value, delayed, held_in
 from hwgen.schedule.group import Group, Member
 from hwgen.schedule.rings import Indices, make_ring
 from hwgen.schedule.unroll import EARLY, LIVE, SWEEP, masked
@@ -83,16 +83,12 @@ def _wrapped(offset: Expr, borrow: Expr, extent: int) -> Expr:
     return ops.select(borrow, *sides)
 
 
-def _held(array: Array) -> Held:
-    return array.type if array.type.is_float else (array.lo, array.hi)
-
-
 def _named(values: Sequence[Expr], array: Array) -> list[Expr]:
     def named(value: Expr, field: int) -> Expr:
         held = value.format or (max(value.lo, array.lo), min(value.hi, array.hi))
         if isinstance(value, Const) or (isinstance(held, tuple) and held[0] > held[1]):
             return value
-        return Named(value, array.name if len(values) == 1 else f"{array.name}_{field}", held)
+        return Named(value, array.name, None if len(values) == 1 else field, held)
 
     return [named(value, field) for field, value in enumerate(values)]
 
@@ -111,7 +107,7 @@ def make_kernel(
     name = last_member.array.name
     fifos = {array: names(f"{array.name}_to_{name}") for array in group.taken}
     beats = {
-        array: _named([Take(fifos[array], field, _held(array)) for field in range(layout.fields)], array)
+        array: _named([Take(fifos[array], field, held_in(array)) for field in range(layout.fields)], array)
         for array, layout in group.taken.items()
     }
     fetches: dict[Array, dict[Indices, Expr]] = defaultdict(dict)
@@ -185,7 +181,7 @@ def _values(
         guard = place[LIVE] & substitute(member.ring_loads[expr], place)
         loads, at = fetches[source], tuple(children)
         loads[at] = loads.get(at, ops.FALSE) | guard
-        return _Fetch(source, at, _held(source))
+        return _Fetch(source, at, held_in(source))
 
     done = transform(nest.fields, build)
     return [done[field] for field in nest.fields]

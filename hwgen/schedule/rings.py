@@ -11,7 +11,7 @@ from hwgen.ir.evaluate import evaluate, grid
 from hwgen.ir.expr import Const, Expr, Var
 from hwgen.plan.layout import Layout, strides_of
 from hwgen.plan.plan import Ring
-from hwgen.plan.values import FRAME, Held, Read
+from hwgen.plan.values import FRAME, Read, held_in
 from hwgen.schedule.conditions import first_of, pick
 from hwgen.schedule.liveness import Access, live_range
 
@@ -67,8 +67,6 @@ def _bank_words(coordinates: Sequence[Expr], banks: int) -> list[Expr] | None:
 
 def _value(ring: Ring, at: Indices, beat: Indices, words: Sequence[list[Expr] | None]) -> Expr:
     source = ring.stream
-    array = source.array
-    held: Held = array.type if array.type.is_float else (array.lo, array.hi)
     word_strides, bank_strides = strides_of(ring.bank_extents), strides_of(ring.banks)
 
     def in_bank(n: int, bank: int, address: Expr) -> Expr:
@@ -82,7 +80,7 @@ def _value(ring: Ring, at: Indices, beat: Indices, words: Sequence[list[Expr] | 
 
     def in_field(axes: Sequence[int], lane: dict[int, int], bank: int, address: Expr) -> Expr:
         if not axes:
-            return Read(ring.name, bank, address, source.field(lane), held)
+            return Read(ring.name, bank, address, source.field(lane), held_in(source.array))
         return _pick_reachable(
             at[axes[0]] % source.lanes[axes[0]], lambda k: in_field(axes[1:], lane | {axes[0]: k}, bank, address)
         )
