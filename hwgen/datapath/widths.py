@@ -15,10 +15,15 @@ def find_widths(order: Sequence[Expr], wanted: Mapping[Expr, int]) -> dict[Expr,
     demand = dict(wanted)
     widths = {}
     for expr in reversed(order):
-        widths[expr] = max(1, min(expr.type.bits, demand[expr]))
+        reads_itself_whole = isinstance(expr, Accumulate) and not _adds_integers(expr)
+        widths[expr] = expr.type.bits if reads_itself_whole else max(1, min(expr.type.bits, demand[expr]))
         for child, bits in zip(expr.children, _read_bits(expr, widths[expr]), strict=True):
             demand[child] = max(demand.get(child, 0), bits)
     return widths
+
+
+def _adds_integers(total: Accumulate) -> bool:
+    return total.op == "add" and not total.format
 
 
 def _read_bits(expr: Expr, bits: int) -> list[int]:
@@ -28,7 +33,7 @@ def _read_bits(expr: Expr, bits: int) -> list[int]:
         return [bits] * count
     if isinstance(expr, SerialProduct):
         return [_ALL, _ALL]
-    if isinstance(expr, Accumulate) and expr.op == "add" and not expr.format:
+    if isinstance(expr, Accumulate) and _adds_integers(expr):
         return [bits, 1, 1]
     if isinstance(expr, Bins):
         return [_ALL, bits, 1]
