@@ -22,6 +22,9 @@ from hwgen.model import Model
 from hwgen.options import Options
 from hwgen.settings import make_options
 
+_MOST_RANDOM_FRAMES = 1_000_000
+_MOST_RANDOM_ELEMENTS = 1 << 31
+
 
 def build(arguments: Namespace) -> None:
     options = make_options(given_options(arguments))
@@ -173,6 +176,16 @@ def check_ports(program: Program, built: Built, folder: Path) -> None:
             raise HwgenError(f"the source no longer has the {side} that {folder} was built with", "Build it again.")
 
 
+def _check_random_count(count: int, program: Program) -> None:
+    """All the frames are held at once, with their results."""
+    elements = sum(port.array.size for port in (*program.inputs, *program.outputs))
+    if count > (most := min(max(_MOST_RANDOM_ELEMENTS // elements, 4), _MOST_RANDOM_FRAMES)):
+        raise HwgenError(
+            f"--frames is {count:,}, and the limit for random frames of this size is {most:,}",
+            "Ask for fewer. 'hwgen sim' gives others with each --seed.",
+        )
+
+
 def run_model(model: Model, frames: Frames) -> Frames:
     shown = tqdm(frames, desc="Software model", unit="frame", delay=2, leave=False, disable=None)
     return [model.run(frame) for frame in shown]
@@ -196,9 +209,9 @@ class Data:
         if arguments.input or random is None or arguments.labels:
             frames = model.gather(datafiles.read_batches(arguments.input, program.inputs, model.fit, model.resets))
         else:
-            frames = model.random(
-                arguments.frames or (1 if arguments.output else 4 if model.is_resizable else 2), random
-            )
+            _check_random_count(arguments.frames or 0, program)
+            count = arguments.frames or (1 if arguments.output else 4 if model.is_resizable else 2)
+            frames = model.random(count, random)
         scores = program.outputs[0]
         labels = datafiles.read_labels(arguments.labels, len(frames), scores) if arguments.labels else None
         frames = frames[: arguments.frames]

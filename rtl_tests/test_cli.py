@@ -128,6 +128,7 @@ def test_a_failed_build_leaves_the_earlier_one(hwgen):
         ("run blur.py --frames 2 --output out.png", "out.png can hold one frame, and there are 2"),
         ("sim blur.py --input in.png", "in.png is 12 wide and 7 high, but input 'img' is 64 wide and 48 high"),
         ("sim .", ". has no manifest.json"),
+        ("run blur.py --frames 349526", "the limit for random frames of this size is 349,525"),
         ("new .", ". is a folder"),
         ("new blur.py", "blur.py already exists"),
     ],

@@ -83,7 +83,7 @@ def test_a_failed_point_is_a_row_with_its_reason():
     assert sweep("-D", "fate=1,2", "-D", "fate=0", "--jobs", "1") == 0
     assert table("-D fate", "status") == [("1", "error"), ("2", "error"), ("0", "ok")]
     (killed,), (refused,), _ = table("reason")
-    assert "killed by signal 9" in killed and "my invert.py:12" in refused
+    assert "killed by signal 9" in killed and "my invert.py:12" in refused and "at run time. Use np.where" in refused
 
 
 @pytest.mark.parametrize(

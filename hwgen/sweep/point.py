@@ -36,6 +36,11 @@ def measure(point: Point) -> Row:
     return {"status": "error", "reason": ": ".join([f"its process {how}", *last_words])}
 
 
+def _on_one_line(message: str) -> str:
+    first, *rest = message.strip().splitlines()
+    return " ".join([first + "." * (bool(rest) and not first.endswith((":", "."))), *map(str.strip, rest)])
+
+
 def _build(point: Point, folder: Path) -> Row:
     from hwgen.api import compile
     from hwgen.built import Built
@@ -49,8 +54,11 @@ def _build(point: Point, folder: Path) -> Row:
         row |= manifest["cycles"] | manifest["storage"] | {"multipliers": manifest["multipliers"]}
         if point.synth:
             synthesise(built, folder, built.options(folder))
-    except (HardwareError, HwgenError) as why:
-        row |= {"status": "failed" if isinstance(why, HardwareError) else "error", "reason": " ".join(str(why).split())}
+    except HardwareError as why:
+        row |= {"status": "failed", "reason": _on_one_line(str(why))}
+    except HwgenError as why:
+        place = f"{why.source}: " if why.source else ""
+        row |= {"status": "error", "reason": _on_one_line(f"{place}{why.cause}\n{why.remedy}")}
     for path in folder.glob("*.synth.json"):  # a design that misses its clock still has figures
         fit = json.loads(path.read_text())
         row |= {key: fit[key] for key in ("luts", "flip_flops", "block_rams", "dsps", "mhz")}
