@@ -15,7 +15,7 @@ windows = np.lib.stride_tricks.sliding_window_view(pixels[0], (3, 3), axis=(0, 1
 memory = np.zeros(1 << 16, "<i2")
 
 
-def store(tensor, values):
+def store(tensor: nngen.placeholder | nngen.variable | nngen.conv2d, values: np.ndarray) -> None:
     memory[tensor.addr // memory.itemsize :][: values.size] = values.ravel()
 
 

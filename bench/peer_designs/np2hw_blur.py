@@ -8,7 +8,7 @@ import numpy as np
 HEIGHT, WIDTH = 1080, 1920
 
 
-def blur(img):
+def blur(img: np.ndarray) -> np.ndarray:
     padded = np.pad(img.astype(np.uint16), 1, mode="edge")
     above, level, below = padded[:-2, :], padded[1:-1, :], padded[2:, :]
     columns = above + 2 * level + below

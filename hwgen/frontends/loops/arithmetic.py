@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from hwgen.ir import ops
 from hwgen.ir.expr import Const, Expr
+from hwgen.ir.idioms import truncated_quotient, truncated_remainder, truth
 from hwgen.ir.types import BOOL, Type
 
 INT32 = Type("int", 32)
@@ -26,20 +27,7 @@ class Typed:
 
     @property
     def truth(self) -> Expr:
-        return self.expr if self.expr.is_bool else ops.ne(self.expr, 0)
-
-
-def truncated_quotient(a: Expr, b: Expr) -> Expr:
-    """C's division, which rounds towards zero."""
-    if b.lo >= 0 and (a.lo >= 0 or isinstance(b, Const)):
-        return (a + ops.select(ops.lt(a, 0), b - 1, 0)) // b
-    size = ops.absolute(a) // ops.absolute(b)
-    return ops.select(ops.lt(a, 0) ^ ops.lt(b, 0), -size, size)
-
-
-def truncated_remainder(a: Expr, b: Expr) -> Expr:
-    size = ops.absolute(a) % ops.absolute(b)
-    return ops.select(ops.lt(a, 0), -size, size)
+        return truth(self.expr)
 
 
 COMPARISONS: dict[str, Callable[[Expr, Expr], Expr]] = {
