@@ -35,6 +35,7 @@ class Graph:
     def __init__(self) -> None:
         self.inputs: list[Port] = []
         self.stages: dict[Array, Stage] = {}
+        self.reduced: dict[Array, Sequence[Var]] = {}  # for hints: a stage's value keeps no axis of one element
         self.notes: list[str] = []
         self.place: tuple[Source | None, str] | None = None  # a source and a name for new stages
         self._warned: set[Source | None] = set()

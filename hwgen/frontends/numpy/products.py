@@ -50,7 +50,9 @@ def contract(
         if len(set(terms[n])) == len(terms[n]) and set(summed) <= set(terms[n]):
             weights = np.broadcast_to(arrays[n].real().astype(kind), [extents[label] for label in terms[n]])
             total = ops.assume(total, *_weighted_range(weights, [*map(terms[n].index, summed)], factors[1 - n]))
-    return holding(Graph.active().add([axes[n] for n in result], wrap(total, kind, "this sum of products")), kind)
+    made = Graph.active().add([axes[n] for n in result], wrap(total, kind, "this sum of products"))
+    Graph.active().reduced[made] = [axes[n] for n in summed]
+    return holding(made, kind)
 
 
 def _weighted_range(weights: np.ndarray, axes: Sequence[int], value: Expr) -> tuple[int, int]:

@@ -124,7 +124,8 @@ def hint(
     stages = Graph.active().stages
     if (stage := stages.get(result.storage.array)) is None:  # type: ignore[arg-type]
         raise HwgenError("an input has no schedule to hint at", "Give hint the result of an operation.")
-    axes = [axis.name for axis in (*stage.axes, *(n for fold in find(Reduce, [stage.value]) for n in fold.axes))]
+    reduced = Graph.active().reduced.get(stage.array) or [n for fold in find(Reduce, [stage.value]) for n in fold.axes]
+    axes = [axis.name for axis in (*stage.axes, *reduced)]
     hints = Hints(tuple(order), None if unroll is None else dict(unroll), dict(tile or {}))
     loops = [*axes, *(f"{name}.outer" for name in hints.tile)]
     for name in (*hints.order, *(hints.unroll or ()), *hints.tile):

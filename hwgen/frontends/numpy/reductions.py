@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 
 from hwgen.errors import HwgenError
 from hwgen.frontends.numpy.elements import wrap
+from hwgen.frontends.numpy.graph import Graph
 from hwgen.frontends.numpy.traced import HANDLERS, Axes, Traced, define, handles, lift
 from hwgen.frontends.numpy.ufuncs import element_as, sample
 from hwgen.ir import ops
@@ -67,6 +68,8 @@ def reduce(
 
     if fold := _fold_name(ufunc, kind):
         terms = [define([extent for n, extent in enumerate(array.shape) if n not in inner], kind, element)]
+        if made := terms[0].storage.array:
+            Graph.active().reduced[made] = list(inner.values())
     else:
         terms = lanes_of(array.astype(kind), axis, f"np.{ufunc.__name__}.reduce")
     result = functools.reduce(ufunc, terms if initial is None else [kind.type(initial), *terms])
