@@ -30,8 +30,11 @@ def as_table(
     for _ in range(_MAX_DEPTH):
         outside = walk(operands, lambda expr: not _is_data(expr))
         loads = [expr for expr in outside if isinstance(expr, Load) and _is_data(expr)]
-        if not 1 <= len(loads) <= 8 or any(isinstance(e, Fold) or (e.free and e.is_index) for e in outside):
+        if len(loads) > 8 or any(isinstance(e, Fold) or (e.free and e.is_index) for e in outside):
             return None
+        if not loads:  # the data has cancelled out, as in `x >> 8` of a byte
+            with np.errstate(all="ignore"):
+                return tables.lookup(name, function(*(evaluate(operand, {}) for operand in operands)).reshape(()), [])
         if len(loads) == 1 and not (source := loads[0]).format and source.hi - source.lo < entries:
             domain = np.arange(source.lo, source.hi + 1)
             with np.errstate(all="ignore"):
