@@ -21,7 +21,7 @@ from hwgen.plan.resizing import follows_end, in_rows, row_loop
 from hwgen.plan.values import Delay, Named
 
 _STEPS = (1, 2, 3, 4, 6, 8, 16)
-_SHORTEST_ROW = 48  # steps at the largest size: enough to tell a row's delay from a window's
+_SHORTEST_ROW = 12  # steps of a kernel at the largest size: enough to tell a row's delay from a window's
 _SHORTEST_DELAY = 3  # that a line buffer can make
 _COMMUTATIVE = ("add", "mul", "and_", "or_", "xor", "eq", "minimum", "maximum")
 
@@ -65,9 +65,9 @@ def _refusal(program: Program, size: str, array: str) -> HwgenError:
     source: Source | None = sources.get(array)
     return HwgenError(
         f"{size} cannot be set at run time: the hardware for '{array}' changes with it",
-        "Windows, strides and pointwise steps can follow a size, in rows of at least "
-        f"{_SHORTEST_ROW} beats. Upsampling, transposes, histograms, folded reductions and constants "
-        "made from the size cannot. Build for one size, or move this step to a design of its own.",
+        "Windows, strides and pointwise steps can follow a size, if the largest frame is many windows high and wide "
+        f"and keeps {_SHORTEST_ROW} beats a row after its strides. Upsampling, transposes, histograms, folded "
+        "reductions and constants made from the size cannot. Build for one size, or move this step to a design of its own.",
         source,
     )
 
