@@ -13,14 +13,16 @@ from numpy_tools import noise
 from hwgen.errors import HwgenError
 from hwgen.frames import same_values
 from hwgen.frontends import detect
+from hwgen.ir import evaluate
 from hwgen.ir.verify import verify
 from hwgen.lower import lower
 from hwgen.model import Model
 from hwgen.settings import make_options
 
 STAGES = ("model", "plan", "verilog")
-PASSED, TRIVIAL, TOO_SLOW = "passed", "trivial", "too slow"
+PASSED, TRIVIAL, TOO_SLOW, TOO_SMALL = "passed", "trivial", "too slow", "too small to resize"
 _MOST_WORK = 4e6  # cycles a frame times lines of Verilog: about ten seconds of Icarus
+_LARGE = {"height": 240, "width": 720}
 _ADVICE = {"multipliers": r"needs at least (\d+) multipliers", "interval": r"takes at least (\d+) cycles a frame"}
 
 
@@ -42,13 +44,21 @@ def check_case(case, until="verilog", reached=lambda stage: None):
         verify(program)
         frames = random_frames(program, case.seed)
         expected = [_checked_outputs(case, Model(program, {}), frame) for frame in frames]
-        if _is_trivial(frames, expected):
+        if _is_trivial(frames, expected, resizable=case.options.get("registers", {}).keys() & program.sizes):
             return TRIVIAL
         if until == "model":
             return PASSED
 
         reached("plan")
-        hardware = lower_as_advised(program, case.options)
+        try:
+            hardware = lower_as_advised(program, case.options)
+        except HwgenError as refusal:
+            if "cannot be set at run time" not in refusal.cause:
+                raise
+            lower_as_advised(program.resized(_LARGE), case.options)  # a frame many windows high and wide must build
+            return TOO_SMALL
+        for frame, outputs in zip(frames, expected, strict=True):
+            _check_same(evaluate.run(hardware.fused, frame), outputs, "after fusion, the program", frame)
         if until == "plan":
             return PASSED
 
@@ -103,20 +113,26 @@ def _cropped(frame, like):
 
 
 def _checked_outputs(case, model, frame):
-    got, wanted = model.run(frame), case.reference(frame)
-    assert got.keys() == wanted.keys()
-    for name, due in wanted.items():
-        assert (got[name].shape, got[name].dtype) == (due.shape, due.dtype), f"the type of '{name}'"
-        agrees = abs(got[name].astype(int) - due) <= case.tolerance if case.tolerance else same_values(got[name], due)
-        assert agrees.all(), f"the software model gives '{name}' as\n{got[name]}\nin place of\n{due}\nfor {frame}"
+    got = model.run(frame)
+    _check_same(got, case.reference(frame), "the software model", frame, case.tolerance)
     return got
 
 
-def _is_trivial(frames, expected):
-    """Whether each output is a constant, or an input as it came."""
+def _check_same(got, wanted, what, frame, tolerance=0):
+    assert got.keys() == wanted.keys()
+    for name, due in wanted.items():
+        assert (got[name].shape, got[name].dtype) == (due.shape, due.dtype), f"the type of '{name}'"
+        agrees = abs(got[name].astype(int) - due) <= tolerance if tolerance else same_values(got[name], due)
+        assert agrees.all(), f"{what} gives '{name}' as\n{got[name]}\nin place of\n{due}\nfor {frame}"
+
+
+def _is_trivial(frames, expected, resizable):
+    """Whether each output is a constant, or an input as it came. One constant is enough where it would follow a size."""
 
     def is_always(name, arrays):
         return all(np.array_equal(outputs[name], array) for outputs, array in zip(expected, arrays, strict=True))
 
+    constants = {name for name, first in expected[0].items() if is_always(name, [first] * len(frames))}
     inputs = [[frame[name] for frame in frames] for name in frames[0]]
-    return all(any(is_always(name, each) for each in [[first] * 3, *inputs]) for name, first in expected[0].items())
+    copies = {name for name in expected[0] for arrays in inputs if is_always(name, arrays)}
+    return bool(resizable and constants) or constants | copies == expected[0].keys()

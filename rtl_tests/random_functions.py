@@ -17,8 +17,7 @@ from scipy import ndimage
 
 import hwgen
 """
-_PIXELS = ("uint8", "uint8", "int8", "uint16", "int16", "uint10", "uint1", "int32")
-_MOST_ELEMENTS = 900
+_PIXELS = ("uint8", "uint8", "int8", "uint16", "int16", "uint10", "uint1", "int32", "uint64")
 
 
 @st.composite
@@ -32,17 +31,18 @@ def integer_functions(draw):
     images = {"a": (shape, choose.one_of(*_PIXELS))}
     if choose.one_in(3):
         images["b"] = choose.one_of(shape, (choose.one_of(*SIZES), choose.one_of(*SIZES))), choose.one_of(*_PIXELS)
-    return _function(choose, IntegerSteps, images, choose.number(1, 5))
+    return _function(choose, IntegerSteps, images, choose.number(1, 7))
 
 
 @st.composite
 def resizable_functions(draw):
     choose = Choices(draw)
     lanes = choose.one_of(1, 1, 1, 2, 3)
-    sizes = {"height": choose.one_of(6, 3, 7), "width": lanes * choose.one_of(48, 53, 60)}
     varying = choose.one_of(["width"], ["height"], ["height", "width"])
-    if "height" in varying:
-        sizes["height"] = choose.one_of(12, 13, 16)
+    sizes = {
+        "height": choose.one_of(13, 16, 18) if "height" in varying else choose.one_of(6, 4, 7),
+        "width": lanes * (choose.one_of(14, 24, 29, 48) if "width" in varying else choose.one_of(5, 2, 12)),
+    }
     images = {name: (("height", "width"), choose.one_of(*_PIXELS)) for name in choose.one_of("a", "a", "ab")}
     fixed = {"lanes": lanes, "multipliers": None, "interval": None, "framing": choose.one_of("video", "frame")}
     return _function(choose, ResizableSteps, images, choose.number(1, 3), sizes, varying, fixed)
@@ -70,7 +70,7 @@ def _function(choose, steps, images, count, sizes=None, varying=(), fixed=None):
         for name, (shape, type) in arguments.items()
     }
     writer = steps(choose, {name: namespace[name] for name in images})
-    lines = _write_lines(choose, writer, namespace, count, _MOST_ELEMENTS * (4 if sizes else 1))
+    lines = _write_lines(choose, writer, namespace, count)
     results = list(dict.fromkeys([list(writer.arrays)[-1], *(choose.one_of(*writer.arrays) for _ in range(2))]))
     results = results[: choose.one_of(1, 1, 1, 2, 2, 3)]
     body = "".join(f"    {line}\n" for line in [*_needed(lines, results), f"return {', '.join(results)}"])
@@ -95,10 +95,10 @@ def _function(choose, steps, images, count, sizes=None, varying=(), fixed=None):
     return Case("design.py", text, options, reference, choose.number(0, 99))
 
 
-def _write_lines(choose, writer, namespace, count, most_elements):
+def _write_lines(choose, writer, namespace, count):
     lines = {}
     for _ in range(4 * count):
-        name, x = f"v{len(lines)}", choose.one_of(*[list(writer.arrays)[-1]] * 3, choose.one_of(*writer.arrays))
+        name, x = f"v{len(lines)}", choose.one_of(*[list(writer.arrays)[-1]] * 5, choose.one_of(*writer.arrays))
         source = getattr(writer, choose.one_of(*writer.steps))(x, writer.arrays[x].shape)
         line = f"{name} = {source}".replace("$", name)
         try:
@@ -106,9 +106,8 @@ def _write_lines(choose, writer, namespace, count, most_elements):
                 exec(line, namespace)
         except Exception:  # NumPy's word that the step does not suit the array, such as a window that does not fit
             continue
-        made = namespace[name]
-        if 0 < made.size <= most_elements and made.dtype.kind in writer.kinds:
-            writer.arrays[name], lines[name] = made, line
+        if writer.takes(namespace[name]):
+            writer.arrays[name], lines[name] = namespace[name], line
         if len(lines) == count:
             break
     return lines

@@ -10,16 +10,19 @@ BORDERS = ("constant", "edge", "reflect", "symmetric", "wrap")
 
 
 class IntegerSteps:
-    kinds = "iu"  # of the arrays that a step may make
     borders = BORDERS
     steps = (
         *("pointwise", "join", "stencil") * 3,
         *("resample", "weighted", "reorder", "reduce") * 2,
         *("channels", "fill", "look_up", "count", "product", "layer", "rank", "scipy_filter"),
+        *("narrowed", "incidental_floats"),
     )
 
     def __init__(self, choose, arrays):
         self.choose, self.one_of, self.number, self.arrays = choose, choose.one_of, choose.number, arrays
+
+    def takes(self, made):
+        return 0 < made.size <= 900 and made.dtype.kind in "iu"
 
     def partner(self, x, shape):
         """Any array brought to a shape, so that any two paths can meet."""
@@ -64,8 +67,26 @@ class IntegerSteps:
             f"np.bitwise_count({x})",
             f"({x} > {n}).astype(np.uint8)",
             f"{x} + gain",
+            f"{x}.astype(np.int64) * {self.one_of(23456789, -(2**31), 2**40 - 1)} // {self.one_of(1, 1000, 65535)}",
             f"{x}.astype(np.int16) * gain >> 3",
             f"np.rint({x}.astype(np.uint8) * 0.{n}3).astype(np.int32)",
+        )
+
+    def narrowed(self, x, shape):
+        """Any step, of whose result only some bits are wanted."""
+        step = self.one_of(self.reduce, self.reduce, self.stencil, self.join, self.weighted, self.count, self.product)
+        return f"({step(x, shape)}){self.one_of(' & 15', '.astype(np.int8)', ' % 2', ' >> 3 & 7', ' % 12')}"
+
+    def incidental_floats(self, x, shape):
+        """Those that hwgen replaces with integers or tables."""
+        x, y = f"{x}.astype(np.uint8)", f"{self.partner(x, shape)}.astype(np.int8)"
+        return self.one_of(
+            f"(0.25 * {x} + 0.75 * {y}).astype(np.int16)",
+            f"np.round({x} / {self.one_of(4, 3, 10)}).astype(np.uint8)",
+            f"np.where({x} < 0.4142 * {y}, {x}, 1)",
+            f"{x}.mean({self.number(0, 1)}, keepdims=True).astype(np.uint8)",
+            f"np.floor({y} * -1.7 + 0.5).astype(np.int16)",
+            f"np.sqrt({x}.astype(np.float32)).astype(np.uint8)",
         )
 
     def join(self, x, shape):
@@ -161,6 +182,7 @@ class IntegerSteps:
     def look_up(self, x, shape):
         return self.one_of(
             *(f"(np.arange(16) ** 2)[{x} & 15]", f"(np.arange(300) ** 3 % 251 - 9)[{x}.astype(np.uint8)]"),
+            f"(np.arange(1300) ** 2 % 509)[{x}.astype(np.uint16) * 37 % {self.one_of(1025, 1200, 1280, 1300)}]",
             *(f"curve[{x} & 7]", f"np.digitize({x}, [3, 40, 41, 100])"),
             f"(255 * ({x}.astype(np.uint8) / 255) ** 2.2).astype(np.uint8)",
             f"np.take_along_axis({x}, ({self.partner(x, shape)} & 127).astype(np.int32) % {shape[1]}, 1)",
@@ -185,11 +207,11 @@ class ResizableSteps(IntegerSteps):
     borders = BORDERS[:-1]
     steps = ("pointwise", "stencil", "stencil", "join", "bypass", "bypass")
 
-    def partner(self, x, shape):
-        return self.one_of(*(name for name, array in self.arrays.items() if self.alike(name, x)))
+    def takes(self, made):
+        return min(made.shape) > 1 and made.dtype.kind in "iu"
 
-    def alike(self, *names):
-        return len({self.arrays[name].shape for name in names}) == 1
+    def partner(self, x, shape):
+        return self.one_of(*(name for name, array in self.arrays.items() if array.shape == shape))
 
     def stride(self):
         return self.one_of("", "", "", "[::2, ::2]", "[:, 1::3]")
@@ -203,8 +225,10 @@ class ResizableSteps(IntegerSteps):
 class FloatSteps(IntegerSteps):
     """Those that are exact to the bit. NumPy leaves the sign of `maximum(0.0, -0.0)` open, and adding 0 settles it."""
 
-    kinds = "f"
     steps = ("pointwise", "pointwise", "join", "join", "stencil", "reduce", "resample_plainly")
+
+    def takes(self, made):
+        return 0 < made.size <= 40 and made.dtype.kind == "f"
 
     def pointwise(self, x, shape):
         n = self.one_of(2.0, 0.1, -1.0, 0.0, 3.0, 1.0, 0.25, 1e-4, 6e4)
