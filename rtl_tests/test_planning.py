@@ -4,12 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 from test_schedules import CASES, blur, detail, draw, product
 
 import hwgen
 from hwgen import inventory
 from hwgen.frontends import detect
-from hwgen.ir import evaluate
+from hwgen.ir import evaluate, ops
 from hwgen.ir.verify import verify
 from hwgen.lower import lower, passes
 from hwgen.options import Options
@@ -68,6 +69,8 @@ def test_a_filter_stores_only_the_rows_of_its_windows(lanes):
     stores = inventory.stores(hardware.plan, hardware.pipelines)
     assert {store.kind for store in stores} == {"line buffer"}
     assert sum(store.bits for store in stores) <= (4 * 8 + 2 * 24) * (600 + 2 * lanes)
+    assert inventory.rows(hardware.pipelines) == {"img": 2, "gray": 4}
+    assert "4 of 'gray'" in hardware.summary()
 
 
 def test_a_tall_frame_gets_the_figures_of_timing_it_whole(monkeypatch):
@@ -110,3 +113,26 @@ def test_taps_from_registers_leave_a_camera_one_kernel_of_any_size(width, height
     hardware = planned(APPS / "camera.py", registers=registers, defines={"width": str(width), "height": str(height)})
     assert len(hardware.plan.network.kernels) == 1
     assert hardware.manifest()["multipliers"] == 10
+
+
+def test_harris_stores_two_rows_for_each_window():
+    hardware = planned(APPS / "harris.py")
+    assert list(inventory.rows(hardware.pipelines).values()) == [2] * 5  # the image, three products and the response
+    assert {store.kind for store in inventory.stores(hardware.plan, hardware.pipelines)} == {"line buffer"}
+
+
+def test_a_window_maximum_is_taken_down_the_columns_first():
+    def dilate(img):
+        return sliding_window_view(np.pad(img, 2, mode="edge"), (5, 5)).max(axis=(2, 3))
+
+    (pipelined,) = planned(dilate, args={"img": "20x30:uint8"}).pipelines.values()
+    assert sum(ops.is_op(expr, "lt") for expr in pipelined.pipeline.order) == 4 + 4
+
+
+def test_a_slower_part_or_a_faster_clock_gets_more_stages():
+    def stages(**options):
+        (pipelined,) = planned(APPS / "harris.py", **options).pipelines.values()
+        return pipelined.end
+
+    assert stages(clock=50) < stages(clock=150) < stages(clock=150, target="ecp5-85f-6")
+    assert stages(clock=50) < stages(clock=50, target="ice40-up5k")

@@ -49,6 +49,14 @@ CASES = {
         {"lanes": 2},
     ),
     "wrapped border": (lambda img: blur(img, "wrap"), {"img": "12x14:uint8"}, {}),
+    "window extremes": (
+        lambda img: tuple(
+            extreme(sliding_window_view(np.pad(img, 1, **border), (3, 3)), axis=(2, 3))
+            for extreme, border in ((np.max, {"mode": "reflect"}), (np.min, {"constant_values": 90}))
+        ),
+        {"img": "9x22:int8"},
+        {"lanes": 2},
+    ),
     "larger output": (lambda img: np.pad(img, ((2, 1), (3, 0))), {"img": GREY}, {}),
     "crop": (lambda img: img[2:5, 3:9], {"img": GREY}, {"lanes": 4}),
     "rates": (detail, {"img": "8x20:uint8"}, {}),
@@ -75,6 +83,11 @@ CASES = {
     "running sums": (lambda img: np.cumsum(np.cumsum(img, axis=0), axis=1), {"img": GREY}, {"lanes": 4}),
     "histogram": (lambda img: (img, np.bincount((img >> 5).ravel(), minlength=8)), {"img": GREY}, {"lanes": 2}),
     "table": (lambda img: (np.arange(512) ** 2 % 251)[img.astype(np.int16) * 2], {"img": GREY}, {}),
+    "table a little deeper than a RAM": (
+        lambda a: (np.arange(1100) ** 3 % 241)[a % 1100],
+        {"a": "300:uint16"},
+        {},
+    ),
     "table at run time": (lambda img, lut: lut[img >> 4], {"img": GREY, "lut": "16:int16"}, {}),
     "unused input": (lambda a, b: np.full((3, 4), 7) + 0 * b, {"a": "4:uint8", "b": "uint8"}, {}),
     "signed division": (lambda a, b: (a // b, a % b, a // 7, a % -5), {"a": "200:int8", "b": "200:int8"}, {}),

@@ -46,6 +46,14 @@ def test_line_buffer(steps, rate):
     assert results(block, [{"i": value} for value in values], block.o, steps, rate, block.step) == values
 
 
+@pytest.mark.parametrize("steps", [3, 4, 13])
+def test_line_buffer_on_a_borrowed_counter(steps, rate):
+    block, values = LineBuffer(bits=8, steps=steps, counted=True), random.Random(0).sample(range(256), 4 * steps + 1)
+    frame = [{"i": value, "position": n % steps, "restart": n == 4 * steps} for n, value in enumerate(values)]
+    seen = [value for (value,) in drive(block, 2 * frame, [block.o], block.step, rate)]
+    assert seen[steps : len(frame)] == seen[len(frame) + steps :] == values[:-steps]
+
+
 @pytest.mark.parametrize(
     "extents, last", [((2,), None), ((3, 4, 5), None), ((8, 2), (5, 0)), ((4, 7), (3, 2)), ((2, 13), (1, 8))]
 )

@@ -84,7 +84,7 @@ def _logic(op: ir.Op, operands: Sequence[Value], shape: Shape) -> Value:
         case "xor":
             return resized(a, bits) ^ resized(b, bits)
         case "lt":
-            return _less(a, b)
+            return less(a, b)
         case "eq":
             return a == b
         case "sign":
@@ -105,10 +105,10 @@ def _logic(op: ir.Op, operands: Sequence[Value], shape: Shape) -> Value:
     return a  # the others only drop bits or say what they mean
 
 
-def _less(a: Value, b: Value) -> Value:
+def less(a: Value, b: Value) -> Value:
     """Not Verilog's `<`, which Yosys makes into a carry chain and a test for equality too."""
     if isinstance(a, Const):
-        return ~_less(b, Const(a.value + 1))
+        return ~less(b, Const(a.value + 1))
     bias = 1 << len(a) - 1 if a.shape().signed else 0
     if not isinstance(b, Const) or not 0 < b.value + bias < 1 << len(a):
         return (a - b)[-1]

@@ -1,7 +1,7 @@
 """Fuse stages into their readers."""
 
 import heapq
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -60,28 +60,33 @@ def inline(program: Program) -> Program:
 
 
 def fuse_chains(program: Program) -> Program:
-    """The part of `inline`'s work that needs no judgement: a stage that is read once, at its reader's own position.
+    """The part of `inline`'s work that needs no judgement: a stage that is read only at its readers' own position,
+    by readers that all end up in one stage.
 
     `inline` goes backwards, and rewrites the growing reader for each stage. Going forwards only ever rewrites one
-    small stage, which matters when a Python loop over a window has left thousands.
+    small stage, which matters when a Python loop has left thousands.
     """
-    uses = Counter(load.array for stage in program.stages for load in data_loads([stage.value]))
-    uses.update(port.array for port in program.outputs)
-    loose: dict[Array, tuple[Stage, bool]] = {}  # each with whether it is a view
-    stages = []
+    homes: dict[Array, set[Array]] = defaultdict(set, {port.array: {port.array} for port in program.outputs})
+    plain = {stage.array: stage for stage in program.stages if not stage.hints and not find(Fold, [stage.value])}
+    views = {array for array, stage in plain.items() if is_view(stage)}
+    for stage in reversed(program.stages):
+        if len(homes[stage.array]) != 1 or stage.array not in plain:
+            homes[stage.array] = {stage.array}
+        for load in data_loads([stage.value]):
+            in_place = load.indices == stage.axes and load.array.shape == stage.array.shape
+            stays_free = stage.array not in views or load.array in views  # a view must be able to go anywhere
+            homes[load.array] |= (
+                homes[stage.array] if in_place and stays_free and stage.array in plain else {load.array}
+            )
+
+    fused: dict[Array, Stage] = {}
     for stage in program.stages:
-        if not stage.hints and not find(Fold, [stage.value]):
-            view, values = is_view(stage), dict[Expr, Expr]()
-            for load in data_loads([stage.value]):
-                source, source_is_view = loose.get(load.array, (None, False))
-                in_place = load.indices == stage.axes and load.array.shape == stage.array.shape
-                if source and in_place and (source_is_view or not view):  # a view must stay free to go anywhere
-                    values[load] = _narrowed(source.value if source.axes == stage.axes else source.at(stage.axes), load)
-            stage = replace(stage, value=substitute(stage.value, values))
-            if uses[stage.array] == 1:
-                loose[stage.array] = stage, view
-        stages.append(stage)
-    return program.with_stages(stages)
+        values: dict[Expr, Expr] = {}
+        for load in data_loads([stage.value]):
+            if (source := fused.get(load.array)) and load.array not in homes[load.array]:
+                values[load] = _narrowed(source.value if source.axes == stage.axes else source.at(stage.axes), load)
+        fused[stage.array] = replace(stage, value=substitute(stage.value, values))
+    return program.with_stages(list(fused.values()))
 
 
 def _loads(stage: Stage, array: Array) -> list[Load]:
