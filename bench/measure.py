@@ -1,16 +1,20 @@
-"""Measure each app's build, the speed of simulation and, with --synth, the cost on an ECP5 beside the baselines."""
+"""Measure each app's build, the speed of simulation and, with --synth, the cost on an ECP5 beside rivals."""
 
 import argparse
 import contextlib
 import io
 import json
+import math
 import os
 import re
 import shlex
 import subprocess
 import sys
 import time
+from collections.abc import Collection
 from pathlib import Path
+
+from peers import PeerDesign, peer_designs
 
 from hwgen.built import Built
 from hwgen.errors import HardwareError
@@ -36,6 +40,9 @@ def chain(img, stages=1):
         img = ((p[:-2, 1:-1] + p[2:, 1:-1] + p[1:-1, :-2] + p[1:-1, 2:] + n) >> 2).astype(np.uint8)
     return img
 """
+# Of the apps that multiply more than once a beat. Networks print their own count.
+PRODUCTS_AN_OUTPUT = {"attention_pool": 24, "conv_layer": 144, "matmul": 32, "nearest": 24, "wavenet": 1008}
+LUT_ERROR = 0.25
 BASELINES = {"conv_3_3": ("conv3x3_baseline", 64, 64), "gaussian": ("blur_baseline", 1920, 1080)}
 
 
@@ -65,25 +72,45 @@ def heading(*cells: str) -> None:
     row(*["---"] * len(cells))
 
 
-def measure_builds(apps: dict[str, list[object]]) -> bool:
-    """Returns whether all of them build."""
+def bound(name: str, manifest: dict, said: str) -> int:
+    """The cycles that the busiest port needs, or the multipliers if none of them ever waits."""
+    ports = [*manifest["inputs"], *manifest["outputs"]]
+    beats = max(math.prod(port["shape"]) // port["row"] * -(-port["row"] // port["per_beat"]) for port in ports)
+    if layers := re.search(r"([\d,]+) multiply-accumulates", said):
+        products = int(layers[1].replace(",", ""))
+    else:
+        products = PRODUCTS_AN_OUTPUT.get(name, 0) * math.prod(manifest["outputs"][0]["shape"])
+    return max(beats, math.ceil(products / max(manifest["multipliers"], 1)))
+
+
+def measure_builds(apps: dict[str, list[object]]) -> list[str]:
+    """Returns the failures."""
     hwgen("build", ROOT / "apps/gaussian.py", "-o", WORK / "gaussian")  # the first run ever prepares Yosys
-    heading("App", "Size", "Build, s", "Peak MB", "Interval", "Latency", "Memory bits", "Multipliers")
+    heading("App", "Size", "Build, s", "Peak MB", "Interval", "Bound", "Latency", "Memory bits", "Rows", "Multipliers")
     failures = []
     for name, command in apps.items():
         is_image = b'("height", "width"' in Path(str(command[0])).read_bytes()
         for size, flags in [(f"{w} x {h}", sized(w, h)) for w, h in SIZES] if is_image else [("its own", [])]:
             try:
-                _, seconds, megabytes = hwgen("build", *command, *flags, "-o", WORK / name)
+                said, seconds, megabytes = hwgen("build", *command, *flags, "-o", WORK / name)
             except RuntimeError as why:
                 failures.append(f"{name} at size {size} failed: {why}")
                 continue
             manifest = json.loads((WORK / name / "manifest.json").read_text())
-            cycles, bits = manifest["cycles"], manifest["storage"]["memory_bits"]
-            figures = cycles["interval"], cycles["latency"], bits, manifest["multipliers"]
-            row(name, size, f"{seconds:.1f}", round(megabytes), *figures)
-    print(*failures, sep="\n", end="\n" * bool(failures), file=sys.stderr)
-    return not failures
+            cycles = manifest["cycles"]["interval"], bound(name, manifest, said), manifest["cycles"]["latency"]
+            rows = sum(map(int, re.findall(r"(\d+) of '", "".join(re.findall(r"(?m)^rows .*", said)))))
+            costs = manifest["storage"]["memory_bits"], rows, manifest["multipliers"]
+            row(name, size, f"{seconds:.1f}", round(megabytes), *cycles, *costs)
+    return failures
+
+
+def measure_peers(apps: Collection[str]) -> list[PeerDesign]:
+    if designs := peer_designs(WORK, apps):
+        heading("Peer", "The work of", "Build, s", "Cycles a frame")
+    for design in designs:
+        seconds = "" if design.seconds is None else f"{design.seconds:.1f}"
+        row(design.peer.name, design.peer.app, seconds, design.cycles or design.failure)
+    return designs
 
 
 def measure_scaling() -> None:
@@ -115,24 +142,36 @@ def place(built: Built, options: Options = DEFAULTS) -> Fit:
         return synthesise(built, WORK / built.top, options)  # with no clock, placed for the most that it can reach
 
 
-def estimate(built: Built) -> str:
-    if logic := built.manifest.get("logic"):
-        return f"{logic['luts']:,}; {built.manifest['storage']['block_rams']}; {logic['dsps']}"
-    return ""
+def report_fit(name: str, built: Built, *more: object) -> Fit | None:
+    try:
+        fit = place(built)
+    except HardwareError as why:
+        row(name, str(why).splitlines()[0])
+        return None
+    row(name, fit.luts, fit.flip_flops, fit.block_rams, fit.dsps, fit.mhz, *more)
+    return fit
 
 
-def measure_fits(apps: dict[str, list[object]]) -> None:
-    heading(f"On {Options().target}", "LUTs", "Flip-flops", "Block RAMs", "DSPs", "MHz", "Estimated LUTs, RAMs, DSPs")
+def measure_fits(apps: dict[str, list[object]], peers: list[PeerDesign]) -> list[str]:
+    """Returns the estimates that were wrong."""
+    heading(f"On {DEFAULTS.target}", "LUTs", "Flip-flops", "Block RAMs", "DSPs", "MHz", "Estimated LUTs; RAMs; DSPs")
+    failures = []
     for name, command in apps.items():
         rival = BASELINES.get(name)
         hwgen("build", *command, *(sized(*rival[1:]) if rival else []), "-o", WORK / name)
-        for built in [Built.read(WORK / name), *([baseline(*rival)] if rival else [])]:
-            try:
-                fit = place(built)
-            except HardwareError as why:
-                row(built.top, str(why).splitlines()[0], *[""] * 5)
-            else:
-                row(built.top, fit.luts, fit.flip_flops, fit.block_rams, fit.dsps, fit.mhz, estimate(built))
+        built = Built.read(WORK / name)
+        logic, rams = built.manifest["logic"], built.manifest["storage"]["block_rams"]
+        fit = report_fit(name, built, f"{logic['luts']:,}; {rams}; {logic['dsps']}")
+        if fit and (
+            abs(logic["luts"] / fit.luts - 1) > LUT_ERROR or (rams, logic["dsps"]) != (fit.block_rams, fit.dsps)
+        ):
+            failures.append(f"The estimate for {name} is wrong")
+        if rival:
+            report_fit(f"{name}, baseline", baseline(*rival))
+        for design in peers:
+            if design.peer.app == name and design.built:
+                report_fit(f"{name}, {design.peer.name}", design.built)
+    return failures
 
 
 def main() -> int:
@@ -156,15 +195,18 @@ def main() -> int:
     if unknown := set(arguments.names) - apps.keys():
         parser.error(f"there is no app '{unknown.pop()}'")
     chosen = {name: apps[name] for name in arguments.names or apps} | own
-    all_built = measure_builds(chosen)
+    failures = measure_builds(chosen)
+    peers = measure_peers(chosen)
     if not arguments.names:
         measure_scaling()
         measure_simulation()
     if arguments.synth:
-        measure_fits(chosen)
+        failures += measure_fits(chosen, peers)
     if arguments.synth and not arguments.names:
         subprocess.run([sys.executable, ROOT / "bench/float_operators.py"], check=True)
-    return 0 if all_built else 1
+    for failure in failures:
+        print(failure, file=sys.stderr)
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":

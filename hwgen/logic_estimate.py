@@ -56,7 +56,8 @@ def _counter(extent: int) -> float:
 
 def _control(plan: Plan, pipelined: KernelPipeline) -> float:
     kernel = pipelined.kernel
-    total = _HANDSHAKE + sum(_counter(loop.extent) * (1 + (loop in kernel.resizes)) + 4 for loop in kernel.loops)
+    total = _HANDSHAKE + sum(_counter(loop.extent) * (1 + (loop in kernel.resizes)) + 1 for loop in kernel.loops)
+    total += _pointers(pipelined)
     total += sum(output.stream.bits + len(output.marks) + _HANDSHAKE for output in kernel.outputs)
     for channel in kernel.inputs:
         depth, stream = plan.depths[channel.name], channel.stream
@@ -69,14 +70,17 @@ def _control(plan: Plan, pipelined: KernelPipeline) -> float:
     return total
 
 
+def _pointers(pipelined: KernelPipeline) -> float:
+    order, start = pipelined.pipeline.order, pipelined.pipeline.start
+    rows = {(expr.steps, start[expr]) for expr in order if isinstance(expr, Delay) and expr.steps >= SHORTEST_IN_RAM}
+    sums = {(expr.steps, start[expr]) for expr in order if isinstance(expr, Accumulate)}
+    own = [steps for steps, stage in rows if not pipelined.is_counted(steps, stage)]
+    return sum(map(_counter, own)) + sum(2 * _counter(steps) for steps, _ in sums)
+
+
 def _datapath(pipeline: Pipeline, target: Target) -> float:
-    pointers = {
-        (type(expr), expr.steps, pipeline.start[expr]): _counter(expr.steps) * (1 + isinstance(expr, Accumulate))
-        for expr in pipeline.order
-        if (isinstance(expr, Delay) and expr.steps >= SHORTEST_IN_RAM) or isinstance(expr, Accumulate)
-    }
     inside = sum(_datapath(inner.pipeline, target) for inner in pipeline.inner.values())
-    return sum(pointers.values()) + inside + sum(_node(expr, pipeline, target) for expr in pipeline.order)
+    return inside + sum(_node(expr, pipeline, target) for expr in pipeline.order)
 
 
 def _node(expr: Expr, pipeline: Pipeline, target: Target) -> float:
