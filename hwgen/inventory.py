@@ -45,12 +45,16 @@ class Store:
             byte = min(width, shapes[-1] // 4 if target.family != "ice40" else 1)
             piece = self.width if self.kind == "ROM" else self.parts * -(-part // byte) * byte
             blocks = -(-stacked * piece // width)
-            options.append((_BLOCK_COST[target.family] * blocks + (stacked - 1) * self.width / 2, blocks))
+            options.append((_BLOCK_COST[target.family] * blocks + self._joining(stacked), blocks))
         cost, blocks = min(options)
         if self.kind == "ROM" or target.family == "ice40":
             return blocks if cost < self.bits / (16 if self.kind == "ROM" else 1) else 0
         stacked = -(-self.words // (16 if target.family == "ecp5" else 64))
-        return blocks if cost < 4 * stacked * -(-part // 4) * self.parts + (stacked - 1) * self.width / 2 else 0
+        return blocks if cost < 4 * stacked * -(-part // 4) * self.parts + self._joining(stacked) else 0
+
+    def _joining(self, stacked: int) -> float:
+        """Yosys's cost of the multiplexers and write enables of pieces in depth."""
+        return ((stacked - 1) * self.width + (stacked > 1 and self.kind != "ROM") * stacked * self.parts) / 2
 
     def luts(self, target: Target) -> float:
         """What it takes where it is not in block RAM."""
@@ -72,6 +76,7 @@ def _stores(plan: Plan, pipelined: KernelPipeline) -> Iterator[tuple]:
     for name, channel in channels.items():
         if isinstance(channel, Fifo) and plan.depths[name]:
             yield f"FIFO of {channel.stream.array.name}", streams.Fifo.words(plan.depths[name]), channel.stream.bits
+    yield from _waits(pipeline)
     side_by_side: dict[tuple, dict[object, int]] = defaultdict(dict)
     for expr in pipeline.order:
         stage, bits = pipeline.start[expr], pipeline.widths[expr]
@@ -92,6 +97,13 @@ def _stores(plan: Plan, pipelined: KernelPipeline) -> Iterator[tuple]:
                 side_by_side[key][expr.bank] = stream.bits
     for (kind, words, *_), widths in side_by_side.items():
         yield kind, words, sum(widths.values()), len(widths) if kind.startswith("ring") else 1
+
+
+def _waits(pipeline: Pipeline) -> Iterator[tuple]:
+    for stages, waits in pipeline.waits.items():
+        yield "pipeline delay", LineBuffer.words(stages), sum(pipeline.widths[expr] for expr, _ in waits)
+    for inner in pipeline.inner.values():
+        yield from _waits(inner.pipeline)
 
 
 def rows(pipelines: Mapping[str, KernelPipeline]) -> dict[str, int]:

@@ -80,7 +80,7 @@ def _pointers(pipelined: KernelPipeline) -> float:
 
 def _datapath(pipeline: Pipeline, target: Target) -> float:
     inside = sum(_datapath(inner.pipeline, target) for inner in pipeline.inner.values())
-    return inside + sum(_node(expr, pipeline, target) for expr in pipeline.order)
+    return inside + sum(map(_counter, pipeline.waits)) + sum(_node(expr, pipeline, target) for expr in pipeline.order)
 
 
 def _node(expr: Expr, pipeline: Pipeline, target: Target) -> float:

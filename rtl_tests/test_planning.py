@@ -136,3 +136,11 @@ def test_a_slower_part_or_a_faster_clock_gets_more_stages():
 
     assert stages(clock=50) < stages(clock=150) < stages(clock=150, target="ecp5-85f-6")
     assert stages(clock=50) < stages(clock=50, target="ice40-up5k")
+
+
+def test_a_value_that_waits_many_stages_does_so_in_a_ram():
+    function, args, _ = CASES["a long wait beside a division"]
+    hardware = planned(function, args=args)
+    assert any(
+        s.kind == "pipeline delay" and s.width >= 32 for s in inventory.stores(hardware.plan, hardware.pipelines)
+    )

@@ -92,6 +92,11 @@ CASES = {
     "unused input": (lambda a, b: np.full((3, 4), 7) + 0 * b, {"a": "4:uint8", "b": "uint8"}, {}),
     "signed division": (lambda a, b: (a // b, a % b, a // 7, a % -5), {"a": "200:int8", "b": "200:int8"}, {}),
     "float product": (lambda a, b: a @ b, {"a": "2x40:float16", "b": "40x3:float16"}, {"multipliers": 1}),
+    "a long wait beside a division": (
+        lambda a, b: (a // (b | 1)) ^ a ^ b,
+        {"a": "50:uint32", "b": "50:uint32"},
+        {},
+    ),
     "video": (blur, {"img": GREY}, {"lanes": 4, "framing": "video"}),
 }
 

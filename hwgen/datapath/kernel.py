@@ -60,7 +60,7 @@ def pipeline_kernel(kernel: Kernel, words: Mapping[str, int], model: DelayModel)
     released = max(gate, *reads, pipeline.ready(releases, LUT))
     end = max(released, pipeline.ready(puts), pipeline.ready(beats, model.budget - LUT))
     timed = (conditions, gate), (needs, gate - 1), (releases, released), (puts, end), (beats, end)
-    pipeline.sink((value, stage) for values, stage in timed for value in values)
+    pipeline.sink(((value, stage) for values, stage in timed for value in values), gate)
     return KernelPipeline(kernel, pipeline, gate, released, end)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,6 +22,7 @@ from hwgen.plan.values import Accumulate, Bins, Delay, Named, Read, Take
 
 SMALL_MEMORY = 32  # words; a larger one may be a block RAM, whose slow output goes straight into a register
 BINS_LATENCY = 2
+_NARROWEST_IN_RAM = 8  # bits; fewer are not worth a pointer
 
 
 def memory_latency(words: int) -> int:
@@ -37,6 +39,8 @@ class Pipeline:
         self.stage: dict[Expr, int] = {}
         self.arrival: dict[Expr, float] = {}
         self.inner: dict[Expr, Operator] = {}
+        # By their number of stages, the waits that are long enough for a RAM: each value, and the stage that it leaves.
+        self.waits: dict[int, list[tuple[Expr, int]]] = {}
         self.model, self._ii, self._words = model, ii, words
 
     def type_of(self, expr: Expr) -> Type:
@@ -99,7 +103,7 @@ class Pipeline:
             return accumulator_step(expr.op, total, value, False, DelayModel(math.inf))
         return step
 
-    def sink(self, needed_at: Iterable[tuple[Expr, int]]) -> None:
+    def sink(self, needed_at: Iterable[tuple[Expr, int]], gate: int = 0) -> None:
         """Move nodes towards their users where their operands are narrower, or are carried there anyway."""
         uses: dict[Expr, list[int]] = defaultdict(list)
         for expr, stage in needed_at:
@@ -121,6 +125,17 @@ class Pipeline:
             for child in expr.children:
                 uses[child].append(self.start[expr])
                 carried[child] = max(carried[child], self.start[expr])
+        self._find_waits(uses, gate)
+
+    def _find_waits(self, uses: Mapping[Expr, list[int]], gate: int) -> None:
+        """Only from the gate on do all stages move together, and so can share a RAM."""
+        waits = defaultdict(list)
+        for expr in self.order:
+            stops = sorted({max(stage, gate) for stage in (self.stage[expr], *uses[expr])})
+            for left, reached in itertools.pairwise(stops):
+                if reached - left >= SHORTEST_IN_RAM:
+                    waits[reached - left].append((expr, left))
+        self.waits = {n: each for n, each in waits.items() if sum(self.widths[e] for e, _ in each) >= _NARROWEST_IN_RAM}
 
 
 def _follows_steps(expr: Expr) -> bool:

@@ -29,7 +29,7 @@ class LineBuffer(wiring.Component):
         super().__init__(members)
 
     @staticmethod
-    def words(steps: int, adjustable: bool, counted: bool) -> int:
+    def words(steps: int, adjustable: bool = False, counted: bool = False) -> int:
         return 1 << (steps - 2).bit_length() if adjustable else steps if counted else steps - 1
 
     def elaborate(self, platform: object) -> Module:

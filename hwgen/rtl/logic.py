@@ -1,6 +1,7 @@
 """The wires and pipeline registers of a datapath."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
@@ -10,6 +11,7 @@ from hwgen.ir import expr as ir
 from hwgen.ir.types import Type
 from hwgen.plan.values import Named
 from hwgen.rtl.gates import register, resized
+from hwgen.rtl.line_buffer import LineBuffer
 from hwgen.rtl.names import identifier
 
 _MOST_RUNS = 6  # of equal bits in a constant, for comparing with it to be quicker in LUTs than on a carry chain
@@ -20,11 +22,15 @@ def shape_of(type: Type) -> Shape:
 
 
 class Wires:
-    """Each node's value in its own stage and, through registers made on demand, in any later one."""
+    """Each node's value in its own stage and, through registers made on demand or a RAM, in later ones."""
 
     def __init__(self, m: Module, pipeline: Pipeline, enable: Callable[[int], Value]):
         self.m, self.pipeline, self.enable = m, pipeline, enable
-        self._values: dict[ir.Expr, list[Value]] = {}
+        self._values: dict[ir.Expr, dict[int, Value]] = defaultdict(dict)
+        self._out_of_ram: dict[ir.Expr, list[int]] = defaultdict(list)
+        for stages, waits in pipeline.waits.items():
+            for expr, left in waits:
+                self._out_of_ram[expr].append(left + stages)
         self._names: dict[ir.Expr, str] = {}
         self._owners: dict[ir.Expr, str] = {}  # the user's value that each node works towards
         for expr in reversed(pipeline.order):
@@ -49,17 +55,27 @@ class Wires:
 
     def declare(self, expr: ir.Expr) -> Signal:
         signal = Signal(self.shape(expr), name=self.name(expr))
-        self._values[expr] = [signal]
+        self._values[expr][self.pipeline.stage[expr]] = signal
+        for stage in self._out_of_ram[expr]:
+            self._values[expr][stage] = Signal(signal.shape(), name=f"{signal.name}_s{stage}")
         return signal
 
     def at(self, expr: ir.Expr, stage: int) -> Value:
         if isinstance(expr, ir.Const):
             return Const(expr.value, shape_of(expr.type))
-        values, first = self._values[expr], self.pipeline.stage[expr]
-        assert stage >= first
-        while (last := first + len(values) - 1) < stage:
-            values.append(register(self.m, values[-1], self.enable(last), f"{self.name(expr)}_s{last + 1}"))
-        return values[stage - first]
+        values = self._values[expr]
+        if stage not in values:
+            for last in range(max(made for made in values if made < stage), stage):
+                values[last + 1] = register(self.m, values[last], self.enable(last), f"{self.name(expr)}_s{last + 1}")
+        return values[stage]
+
+    def finish(self) -> None:
+        """Add the RAMs, once every node is declared."""
+        for stages, waits in self.pipeline.waits.items():
+            word = Cat(self.at(expr, left) for expr, left in waits)
+            buffer = self.m.submodules[f"wait_{stages}_stages"] = LineBuffer(bits=len(word), steps=stages)
+            self.m.d.comb += [buffer.step.eq(self.enable(waits[0][1])), buffer.i.eq(word)]
+            self.m.d.comb += Cat(self.at(expr, left + stages) for expr, left in waits).eq(buffer.o)
 
     def operands(self, expr: ir.Expr) -> list[Value]:
         return [self.at(child, self.pipeline.start[expr]) for child in expr.children]

@@ -60,6 +60,7 @@ class Stateless:
     def finish(self) -> None:
         """Tables that are read at one address lie side by side in one ROM."""
         wires, m = self._wires, self._wires.m
+        wires.finish()
         for n, ((address, start, size), results) in enumerate(self._lookups.items()):
             words, bits = [0] * size, 0
             for lookup, signal in results.items():

@@ -9,8 +9,8 @@ from functools import reduce
 from hwgen.ir import ops
 from hwgen.ir.expr import Const, Expr, Histogram, Op, Reduce, Var
 from hwgen.ir.program import Hints, Names, Program, Stage
-from hwgen.ir.traverse import find, substitute
-from hwgen.plan.layout import pixel_axis
+from hwgen.ir.traverse import data_loads, find, substitute
+from hwgen.plan.layout import MOST_COMPONENTS, pixel_axis
 from hwgen.schedule.isolate import fold_of
 
 _ALWAYS_WRITTEN_OUT = 16  # terms
@@ -90,7 +90,10 @@ def _written_out(stage: Stage, interval: int | None) -> Stage:
     most = MOST_CHAINED if fold.format and fold.op == "add" else _MOST_WRITTEN_OUT
     if any(side.is_index and side.free & set(components) for op in products(fold) for side in op.operands):
         most //= 4 * math.prod(axis.extent for axis in components)  # a layer with few outputs, more than a filter
-    if fold.count > (most if slides else _ALWAYS_WRITTEN_OUT):
+    # A float adder a term is too dear for a sum along a whole axis, which has a cycle or more for each.
+    along_axis = any(index in set(fold.axes) for load in data_loads([fold]) for index in load.indices)
+    short = MOST_COMPONENTS if fold.format and fold.op == "add" and along_axis else _ALWAYS_WRITTEN_OUT
+    if fold.count > (most if slides else short):
         return stage
     points = itertools.product(*(range(axis.extent) for axis in fold.axes))
     terms = [substitute(fold.body, dict(zip(fold.axes, point, strict=True))) for point in points]
