@@ -193,6 +193,8 @@ def _output(
     nest, layout = member.nest, member.nest.layout
     final = clock.group.last_step(member.array) + nest.margin
     put = clock.reached(final - nest.margin + 1) if nest.margin else place[LIVE] & substitute(nest.put, place)
+    if nest.margin and final < clock.group.steps - 1:  # a histogram of a crop, whose source outlasts it
+        put &= ops.not_(clock.reached(final + 1))
     if framing is None:
         return Output(layout, put, tuple(beat), ())
     beat = [masked(value, substitute(filled, place)) for value, filled in zip(beat, nest.filled, strict=True)]
