@@ -78,3 +78,8 @@ def test_the_component_streams_in_amaranth():
     simulator.add_testbench(receive)
     simulator.run()
     assert seen == [(step % 2**16, n == 4) for n, step in enumerate(np.diff(samples).tolist())]
+
+
+def test_a_networks_options_on_a_function_are_said_to_do_nothing(tmp_path):
+    with pytest.warns(UserWarning, match="--weights and --calibrate have no effect"):
+        hwgen.compile(lambda a: a >> 1, args={"a": "4:uint8"}, weights=tmp_path)

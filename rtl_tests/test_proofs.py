@@ -126,15 +126,21 @@ def fifo(patch, broken):
     return check
 
 
-def delay(patch, broken):
+def delay(patch, broken, counted=False):
     """The fault: the RAM is a word short."""
     if broken:
         patch(line_buffer, "ram", lambda bits, words: ram(bits, words - 1))
-    block = line_buffer.LineBuffer(bits=1, steps=4)
+    block = line_buffer.LineBuffer(bits=1, steps=4, counted=counted)
     check, history, known = Checker(block), Signal(4), Signal(4)
     check.m.d.comb += [block.step.eq(check.free()), block.i.eq(check.free())]
     with check.m.If(block.step):
         check.m.d.sync += [history.eq(Cat(block.i, history)), known.eq(Cat(1, known))]
+    if counted:
+        check.m.d.comb += block.restart.eq(check.free())
+        with check.m.If(block.step):
+            check.m.d.sync += block.position.eq(Mux(block.restart, 0, block.position + 1))
+            with check.m.If(block.restart):
+                check.m.d.sync += known.eq(0)
     check.rules.append(~known[-1] | (block.o == history[-1]))
     return check
 
@@ -188,6 +194,7 @@ PROOFS = {
     "skid": skid,
     "fifo": fifo,
     "line buffer": delay,
+    "line buffer on a borrowed counter": functools.partial(delay, counted=True),
     "ring": ring,
     "banked ring": functools.partial(ring, banks=2, words=2, depth=3),
 }

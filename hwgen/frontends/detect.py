@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hwgen import limits
-from hwgen.errors import HwgenError, Source
+from hwgen.errors import HwgenError, Source, warn
 from hwgen.ir.program import Program
 from hwgen.ir.reorder import reorder_float_sums
 from hwgen.options import Options
@@ -46,14 +46,17 @@ def read(source: Path | Callable, options: Options) -> Program:
     if callable(source):
         from hwgen.frontends.numpy import trace
 
-        program = trace(source, options)
+        kind, program = "numpy", trace(source, options)
     elif source.is_file():
+        kind = detect(source)
         with limits.nesting(Source(str(source))):
-            program = importlib.import_module(f"hwgen.frontends.{detect(source)}").read(source, options)
+            program = importlib.import_module(f"hwgen.frontends.{kind}").read(source, options)
     else:
         raise HwgenError(
             f"{source} is a folder, not a source file" if source.is_dir() else f"there is no file {source}"
         )
+    if kind not in ("hpvm", "onnx") and (options.weights or options.calibrate):
+        warn(f"--weights and --calibrate have no effect on '{program.name}'", "They are for ONNX and HPVM networks.")
     if options.signature:
         from hwgen.frontends.tvm.signature import check_signature
 
