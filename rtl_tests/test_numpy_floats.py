@@ -98,3 +98,8 @@ def test_random_formula_is_exact_on_every_input(seed):
         return x.astype(np.int32), np.floor(x).astype(np.int32), np.rint(x).astype(np.int32), x < y, x >= 2.5
 
     check_model(formula, A[::2, ::4], B[::2, ::4])
+
+
+def test_floor_division_and_remainder_of_every_half_float():
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    check_model(lambda a: [part for divisor in (1, 4, 64) for part in (a // divisor, a % divisor)], halves)

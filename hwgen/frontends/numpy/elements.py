@@ -78,11 +78,18 @@ def _hypot(a: Expr, b: Expr) -> Expr:
 def _float_quotient(a: Expr, b: Expr) -> Expr | None:
     """Only a division by a power of two is exact enough to round down afterwards."""
     exact = isinstance(b, Const) and b.number >= 1 and math.frexp(b.number)[0] == 0.5
-    return ops.function("floor", ops.divide(a, b)) if exact else None
+    if not exact:
+        return None
+    floor = ops.function("floor", ops.divide(a, b))
+    below = ops.minimum(floor, ops.const(-1, a.format))  # a tiny negative quotient underflows to zero
+    return ops.select(ops.lt(a, 0), below, floor) - (a - a)  # infinity gives NaN
 
 
 def _float_remainder(a: Expr, b: Expr) -> Expr | None:
-    return None if (quotient := _float_quotient(a, b)) is None else a - quotient * b
+    if _float_quotient(a, b) is None:
+        return None
+    rest = a - ops.function("trunc", ops.divide(a, b)) * b  # rounding down instead could overflow
+    return ops.select(ops.lt(rest, 0), rest + b, rest)
 
 
 def _sign_bit(a: Expr) -> Expr:
