@@ -14,6 +14,7 @@ from random_programs import FAULT, KINDS, check_seed, kind_of
 
 _FAULTS = Path(__file__).parents[1] / "build/fuzz"
 _PROGRESS_EVERY = 25  # seeds
+_AHEAD = 12  # seeds queued for each further process, so that one slow program leaves no core idle
 
 
 def attempt(seed, arguments):
@@ -70,7 +71,7 @@ def main(words=None):
     seeds, waiting, done = itertools.count(arguments.first), deque(), 0
     with ProcessPoolExecutor(arguments.jobs) as pool:
         while tally.programs < most and time.monotonic() < start + 60 * minutes:
-            while len(waiting) < min(8 * arguments.jobs - 7, most - tally.programs):
+            while len(waiting) < min(_AHEAD * (arguments.jobs - 1) + 1, most - tally.programs):
                 waiting.append(pool.submit(attempt, next(seeds), arguments))
             *result, report = waiting.popleft().result()
             tally.add(*result)
@@ -78,7 +79,7 @@ def main(words=None):
             if report:
                 print(report, flush=True)
             if done % _PROGRESS_EVERY == 0:
-                print(f"{time.monotonic() - start:5.0f} s: {tally}", flush=True)
+                print(f"{time.monotonic() - start:5.0f} s: {tally}; next seed {arguments.first + done}", flush=True)
         pool.shutdown(cancel_futures=True)
     print(f"{tally}. Seeds {arguments.first} to {arguments.first + done - 1}, checked up to the {arguments.until}")
     return 1 if tally.others[FAULT] else 0

@@ -127,7 +127,7 @@ def _check_same(got, wanted, what, frame, tolerance=0):
 
 
 def _is_trivial(frames, expected, resizable):
-    """Whether each output is a constant, or an input as it came. One constant is enough where it would follow a size."""
+    """Whether each output is a constant, or an input as it came. One constant that follows a size is enough."""
 
     def is_always(name, arrays):
         return all(np.array_equal(outputs[name], array) for outputs, array in zip(expected, arrays, strict=True))

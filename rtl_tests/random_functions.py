@@ -4,6 +4,7 @@ NumPy runs each line as it is written, which gives the shapes and types that the
 """
 
 import re
+from functools import partial
 
 import numpy as np
 from hypothesis import strategies as st
@@ -45,7 +46,7 @@ def resizable_functions(draw):
     }
     images = {name: (("height", "width"), choose.one_of(*_PIXELS)) for name in choose.one_of("a", "a", "ab")}
     fixed = {"lanes": lanes, "multipliers": None, "interval": None, "framing": choose.one_of("video", "frame")}
-    return _function(choose, ResizableSteps, images, choose.number(1, 3), sizes, varying, fixed)
+    return _function(choose, partial(ResizableSteps, lanes=lanes), images, choose.number(1, 3), sizes, varying, fixed)
 
 
 @st.composite

@@ -112,6 +112,7 @@ class IntegerSteps:
         return self.window(source, self.one_of(1, 2, 3, 3, 5), self.number(1, 4)) + self.stride()
 
     def rank(self, x, shape):
+        x = f"{x}.astype(np.int16)"  # a median is a float, whose cast is undefined past the integer's range
         window = f"windows({self.padded(x, shape)}, ({self.number(1, 2)}, {self.number(1, 3)}), (0, 1))"
         forms = f"np.median({window}, axis=(-2, -1)).astype(np.int32)", f"{window}.max(axis=-1).argmin(axis=-1)"
         return self.one_of(*forms) + self.stride()
@@ -213,8 +214,18 @@ class ResizableSteps(IntegerSteps):
     def partner(self, x, shape):
         return self.one_of(*(name for name, array in self.arrays.items() if array.shape == shape))
 
+    def __init__(self, choose, arrays, lanes):
+        super().__init__(choose, arrays)
+        self.lanes, self.has_stride = lanes, False
+
     def stride(self):
-        return self.one_of("", "", "", "[::2, ::2]", "[:, 1::3]")
+        """With several lanes, the manual promises one stride, by a multiple of them."""
+        if self.lanes > 1 and self.has_stride:
+            return ""
+        across = self.lanes if self.lanes > 1 else self.number(2, 3)
+        stride = self.one_of("", "", "", "[::2]", f"[::2, ::{across}]", f"[:, 1::{across}]")
+        self.has_stride |= bool(stride)
+        return stride
 
     def bypass(self, x, shape):
         widths = [(self.number(0, 1), self.number(0, 2)) for _ in range(2)]

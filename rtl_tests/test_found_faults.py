@@ -3,9 +3,12 @@
 import numpy as np
 import pytest
 from harness import check_hardware
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy_tools import by_port, check_program, noise, results, traced
 
 import hwgen
+from hwgen.frontends.numpy import trace
+from hwgen.options import Options
 
 CASES = {
     "low bits of a rolled maximum": (lambda a: a.max() & 15, {"a": ((40,), "uint8")}, {}),
@@ -44,15 +47,27 @@ def test_hardware_matches_the_function(case):
     check_hardware(program, [by_port(program, arrays) for arrays in frames], expected, **options)
 
 
-def test_a_width_is_followed_through_a_stride_that_leaves_short_rows():
-    design = hwgen.compile(
-        hwgen.design(a=hwgen.array((6, "width"), np.uint8), width=48)(lambda a: thinned_and_blurred(a)),
-        registers={"width": ""},
-    )
-    for width in (48, 36):
-        a = noise(np.random.default_rng(width), (6, width), "uint8")
-        np.testing.assert_array_equal(design.simulate(a)["out"], thinned_and_blurred(a))
+def blurred(a, mode="edge"):
+    return hwgen.correlate(np.pad(a, ((1, 0), (1, 0)), mode), np.array([[1, 2], [3, 4]]))
 
 
-def thinned_and_blurred(a):
-    return hwgen.correlate(a[::2, ::3], np.array([[1, 2], [3, 4]]))
+def largest_around(a):
+    return sliding_window_view(np.pad(a, ((1, 1), (0, 2)), "edge"), (3, 3)).max(axis=(-2, -1))
+
+
+RESIZED = {
+    "short rows after a stride": (lambda a: blurred(a[::2, ::3]), {}),
+    "row ends after a stride": (lambda a: a[:, 1::3], {"framing": "video"}),
+    "lanes after a stride": (lambda a: largest_around(np.pad(a, ((0, 0), (1, 0)), "edge"))[:, ::2], {"lanes": 2}),
+    "one border round another": (lambda a: blurred(np.pad(a, 2, constant_values=9)), {}),
+    "maxima that are grouped anew at each size": (largest_around, {"lanes": 3}),
+}
+
+
+@pytest.mark.parametrize("case", RESIZED)
+def test_sizes_are_followed_at_run_time(case):
+    function, options = RESIZED[case]
+    sized = hwgen.design(a=hwgen.array(("height", "width"), np.uint8), height=16, width=48)(function)
+    frames = [{"a": noise(np.random.default_rng(0), shape, "uint8")} for shape in [(16, 48), (12, 36)]]
+    expected = [{"out": function(**frame)} for frame in frames]
+    check_hardware(trace(sized, Options()), frames, expected, registers={"height": "", "width": ""}, **options)

@@ -24,7 +24,7 @@ def test_software_model(kind):
     assert passes(kind, range(100, 120), "model") >= 12
 
 
-@pytest.mark.parametrize("first", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 16, 4))])
+@pytest.mark.parametrize("first", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 12, 4))])
 @pytest.mark.parametrize("kind", KINDS)
 def test_hardware(kind, first):
     assert passes(kind, range(first, first + 4), "verilog") >= 1

@@ -13,17 +13,18 @@ from hwgen.errors import HwgenError, Source
 from hwgen.ir import ops
 from hwgen.ir.expr import Const, Expr, Load, Op, Sum, Var
 from hwgen.ir.program import Names, Port, Program
-from hwgen.ir.traverse import find, walk
+from hwgen.ir.traverse import find, rewrite, walk
 from hwgen.ir.types import Array, Table, Type
 from hwgen.plan.layout import Layout, strides_of
-from hwgen.plan.plan import Kernel, Network, Register, Resize, Ring, SizeFifo, Stream
+from hwgen.plan.plan import Kernel, Network, Output, Register, Resize, Ring, SizeFifo, Stream
 from hwgen.plan.resizing import follows_end, in_rows, row_loop
 from hwgen.plan.values import Delay, Named
 
-_STEPS = (1, 2, 3, 4, 6, 8, 16)
+_STEPS = (1, 2, 3, 4, 6, 8, 9, 12, 16)
 _SHORTEST_ROW = 12  # steps of a kernel at the largest size: enough to tell a row's delay from a window's
 _SHORTEST_DELAY = 3  # that a line buffer can make
-_COMMUTATIVE = ("add", "mul", "and_", "or_", "xor", "eq", "minimum", "maximum")
+_COMMUTATIVE = ("add", "mul", "xor", "eq")
+_OF_A_SET = ("and_", "or_", "minimum", "maximum")  # neither the order nor the grouping of their operands matters
 
 Planner = Callable[[Mapping[str, int]], Network]
 
@@ -32,10 +33,16 @@ class _Differs(Exception):
     """Names the array whose hardware changes with the size."""
 
 
-def resize_at_run_time(network: Network, program: Program, wanted: Mapping[str, str], plan_at: Planner) -> Network:
+def resize_at_run_time(network: Network, program: Program, wanted: Mapping[str, str], planner: Planner) -> Network:
     """`program` is the fused one, whose stages' lines the refusals name."""
     largest = {name: value for name, value in program.sizes.items() if name in wanted}
-    names = Names.after(program)
+    if not largest:
+        return network
+
+    def plan_at(sizes: Mapping[str, int]) -> Network:
+        return _comparing_counters(planner(sizes))
+
+    network, names = _comparing_counters(network), Names.after(program)
     steps: dict[str, int] = {}
     for name, value in largest.items():
         if wanted[name] not in ("", str(value)):
@@ -44,8 +51,7 @@ def resize_at_run_time(network: Network, program: Program, wanted: Mapping[str, 
     spare = {name: _spare_steps(network, name) for name in largest}
     try:  # all sizes at once, and further down
         fewer = {name: min(spare[name], largest[name] // steps[name] // 8 | 1) for name in largest}
-        if largest:
-            _compare(network, plan_at({name: largest[name] - steps[name] * n for name, n in fewer.items()}))
+        _compare(network, plan_at({name: largest[name] - steps[name] * n for name, n in fewer.items()}))
     except _Differs as differs:
         raise _refusal(program, " and ".join(largest), str(differs)) from None
 
@@ -59,15 +65,42 @@ def resize_at_run_time(network: Network, program: Program, wanted: Mapping[str, 
     return replace(network, kernels=kernels, registers=(*network.registers, *registers))
 
 
+def _comparing_counters(network: Network) -> Network:
+    """Only a comparison of a bare counter can follow a size. Strides and borders leave others.
+
+    before: max(x - 1, 0) // 2 < 9
+    after:  x < 19
+    """
+
+    def bare(expr: Expr) -> Expr:
+        if not (expr.is_index and ops.is_op(expr, "lt") and isinstance(limit := expr.operands[1], Const)):
+            return expr
+        left = expr.operands[0]
+        if ops.is_op(left, "floordiv") and isinstance(divisor := left.operands[1], Const) and divisor.value > 0:
+            return rewrite(ops.lt(left.operands[0], limit.value * divisor.value), bare)
+        if ops.is_op(left, "minimum", "maximum"):
+            first, second = (rewrite(ops.lt(side, limit), bare) for side in left.operands)
+            return first | second if left.name == "minimum" else first & second
+        return expr
+
+    def output(old: Output) -> Output:
+        put, *rest = (rewrite(value, bare) for value in old.values)
+        return Output(old.stream, put, tuple(rest[: len(old.beat)]), tuple(rest[len(old.beat) :]))
+
+    kernels = (replace(kernel, outputs=tuple(map(output, kernel.outputs))) for kernel in network.kernels)
+    return replace(network, kernels=tuple(kernels))
+
+
 def _refusal(program: Program, size: str, array: str) -> HwgenError:
     sources = {stage.name: stage.source for stage in program.stages}
     array = array if array in sources else array.rpartition("_")[0] or array  # one of its lanes
-    source: Source | None = sources.get(array)
+    source: Source | None = sources.get(array) or next(filter(None, reversed(sources.values())), None)
     return HwgenError(
         f"{size} cannot be set at run time: the hardware for '{array}' changes with it",
         "Windows, strides and pointwise steps can follow a size, if the largest frame is many windows high and wide "
         f"and keeps {_SHORTEST_ROW} beats a row after its strides. Upsampling, transposes, histograms, folded "
-        "reductions and constants made from the size cannot. Build for one size, or move this step to a design of its own.",
+        "reductions and constants made from the size cannot. "
+        "Build for one size, or move this step to a design of its own.",
         source,
     )
 
@@ -159,6 +192,7 @@ def _compared(expr: Expr) -> tuple[Var, int] | None:
 def _forms(kernel: Kernel) -> dict[Expr, int]:
     """A hash of each node that leaves out names, ranges, and what may follow the size."""
     forms: dict[Expr, int] = {}
+    sets: dict[tuple[str, int], set[int]] = {}  # the operands of a chain of one operator, by its form
     for expr in walk(kernel.roots):
         parts = [forms[child] for child in expr.children]
         form: object
@@ -167,6 +201,10 @@ def _forms(kernel: Kernel) -> dict[Expr, int]:
             continue
         if isinstance(expr, Op) and (compared := _compared(expr)):
             form = expr.name, parts[0], str(_mark(kernel, *compared))
+        elif isinstance(expr, Op) and expr.name in _OF_A_SET:
+            members = {member for part in parts for member in sets.get((expr.name, part), [part])}
+            form = expr.name, expr.format, *sorted(members)
+            sets[expr.name, hash((type(expr), form))] = members
         elif isinstance(expr, Op):
             form = expr.name, expr.format, *(sorted(parts) if expr.name in _COMMUTATIVE else parts)
         elif isinstance(expr, Sum):
