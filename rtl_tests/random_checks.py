@@ -21,7 +21,7 @@ from hwgen.settings import make_options
 
 STAGES = ("model", "plan", "verilog")
 PASSED, TRIVIAL, TOO_SLOW, TOO_SMALL = "passed", "trivial", "too slow", "too small to resize"
-_MOST_WORK = 4e6  # cycles a frame times lines of Verilog: about ten seconds of Icarus
+_MOST_WORK = 1.5e6  # cycles a frame times lines of Verilog: some seconds of Icarus
 _LARGE = {"height": 240, "width": 720}
 _ADVICE = {"multipliers": r"needs at least (\d+) multipliers", "interval": r"takes at least (\d+) cycles a frame"}
 

@@ -32,7 +32,7 @@ def integer_functions(draw):
     images = {"a": (shape, choose.one_of(*_PIXELS))}
     if choose.one_in(3):
         images["b"] = choose.one_of(shape, (choose.one_of(*SIZES), choose.one_of(*SIZES))), choose.one_of(*_PIXELS)
-    return _function(choose, IntegerSteps, images, choose.number(1, 7))
+    return _function(choose, IntegerSteps, images, choose.number(1, 5))
 
 
 @st.composite

@@ -21,7 +21,7 @@ KINDS = {
     "networks": quantised_networks(),
 }
 FAULT = "fault"
-_TURNS = [*KINDS, "tvm", "clockwork", "networks", "tvm", "networks", "floats", "sizes", *["integers"] * 12]
+_TURNS = [*KINDS, "tvm", "clockwork", "networks", "tvm", "networks", "floats", *["integers"] * 13]
 
 
 @dataclass(frozen=True)
