@@ -1,7 +1,6 @@
 """Check random programs three ways, on all cores, for as long as asked. `make fuzz` calls this."""
 
 import argparse
-import gc
 import itertools
 import os
 import sys
@@ -15,7 +14,6 @@ from random_programs import FAULT, KINDS, check_seed, kind_of
 
 _FAULTS = Path(__file__).parents[1] / "build/fuzz"
 _PROGRESS_EVERY = 25  # seeds
-_NEW_OBJECTS = 200_000  # between collections: Amaranth makes very many
 _AHEAD = 12  # seeds queued for each further process, so that one slow program leaves no core idle
 
 
@@ -71,7 +69,7 @@ def main(words=None):
     most = arguments.programs or sys.maxsize
     minutes = arguments.minutes if arguments.minutes is not None else sys.maxsize if arguments.programs else 10
     seeds, waiting, done = itertools.count(arguments.first), deque(), 0
-    with ProcessPoolExecutor(arguments.jobs, initializer=gc.set_threshold, initargs=[_NEW_OBJECTS]) as pool:
+    with ProcessPoolExecutor(arguments.jobs) as pool:
         while tally.programs < most and time.monotonic() < start + 60 * minutes:
             while len(waiting) < min(_AHEAD * (arguments.jobs - 1) + 1, most - tally.programs):
                 waiting.append(pool.submit(attempt, next(seeds), arguments))
