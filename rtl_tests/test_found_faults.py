@@ -71,3 +71,18 @@ def test_sizes_are_followed_at_run_time(case):
     frames = [{"a": noise(np.random.default_rng(0), shape, "uint8")} for shape in [(16, 48), (12, 36)]]
     expected = [{"out": function(**frame)} for frame in frames]
     check_hardware(trace(sized, Options()), frames, expected, registers={"height": "", "width": ""}, **options)
+
+
+def test_a_width_is_refused_where_registers_would_hold_a_row():
+    def mixed(a):
+        return a[1:, 3:] ^ a[1:, :-3] ^ a[:-1, 3:]
+
+    def build(width):
+        sized = hwgen.design(a=hwgen.array((6, "width"), np.uint8), width=width)(mixed)
+        frames = [{"a": noise(np.random.default_rng(0), (6, n), "uint8")} for n in (width, 9)]
+        expected = [{"out": mixed(**frame)} for frame in frames]
+        check_hardware(trace(sized, Options()), frames, expected, registers={"width": ""})
+
+    build(15)
+    with pytest.raises(hwgen.HwgenError, match="width cannot be set at run time"):
+        build(14)

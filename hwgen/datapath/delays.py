@@ -46,21 +46,30 @@ def transpose_sums(roots: Sequence[Expr]) -> list[Expr]:
     return [done[root] for root in roots]
 
 
-def chain_delays(roots: Sequence[Expr]) -> list[Expr]:
-    """Each tap delays the one before it. Gaps of about a row get one length, so that they can share a RAM.
+def chain_links(roots: Sequence[Expr]) -> dict[Expr, list[tuple[int, int, int]]]:
+    """For each delayed value, the ages of its taps in pairs, with how many of the steps between them are in RAM.
 
-    before: Delay(a, 63), Delay(a, 64), Delay(a, 128)
-    after:  b = Delay(a, 63), c = Delay(b, 1), Delay(Delay(c, 63), 1)
+    Gaps of about a row get one length, so that they can share a RAM.
     """
     ages: dict[Expr, set[int]] = defaultdict(lambda: {0})
     for delay in find(Delay, roots):
         ages[delay.value].add(delay.steps)
-    gaps = {older - newer for each in ages.values() for newer, older in itertools.pairwise(sorted(each))}
+    pairs = {value: list(itertools.pairwise(sorted(each))) for value, each in ages.items()}
+    gaps = {older - newer for each in pairs.values() for newer, older in each}
     in_ram: dict[int, int] = {}
     shortest = 0
     for gap in sorted(gap for gap in gaps if gap >= SHORTEST_IN_RAM):
         shortest = in_ram[gap] = shortest if gap - shortest < min(SHORTEST_IN_RAM, gap // 4) else gap
+    return {value: [(a, b, in_ram.get(b - a, 0)) for a, b in each] for value, each in pairs.items()}
 
+
+def chain_delays(roots: Sequence[Expr]) -> list[Expr]:
+    """Each tap delays the one before it.
+
+    before: Delay(a, 63), Delay(a, 64), Delay(a, 128)
+    after:  b = Delay(a, 63), c = Delay(b, 1), Delay(Delay(c, 63), 1)
+    """
+    links = chain_links(roots)
     chains: dict[Expr, dict[int, Expr]] = {}
 
     def build(expr: Expr, children: list[Expr]) -> Expr:
@@ -68,8 +77,7 @@ def chain_delays(roots: Sequence[Expr]) -> list[Expr]:
             return rebuilt(expr, children)
         if expr.value not in chains:
             chain = chains[expr.value] = {0: children[0]}
-            for newer, older in itertools.pairwise(sorted(ages[expr.value])):
-                long = in_ram.get(older - newer, 0)
+            for newer, older, long in links[expr.value]:
                 chain[older] = delayed(delayed(chain[newer], long), older - newer - long)
         return chains[expr.value][expr.steps]
 

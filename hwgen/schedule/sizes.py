@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
 
+from hwgen.datapath.delays import SHORTEST_IN_RAM, chain_links
 from hwgen.errors import HwgenError, Source
 from hwgen.ir import ops
 from hwgen.ir.expr import Const, Expr, Load, Op, Sum, Var
@@ -170,12 +171,28 @@ def _compare(network: Network, other: Network) -> None:
         if not fixed or any(loop in kernel.resizes for loop in kernel.loops[2:]):
             raise _Differs(kernel.name)
         ours, theirs = _forms(kernel), _forms(twin)
-        if row is not None and strides_of([loop.extent for loop in kernel.loops])[0] < _SHORTEST_ROW:
+        if row is not None and not _rows_are_in_ram(kernel):
             raise _Differs(kernel.name)
         if _outline(kernel, ours) != _outline(twin, theirs):
             alike = set(theirs.values())
             changed = (expr.name for expr in ours if isinstance(expr, Named) and ours[expr] not in alike)
             raise _Differs(next(changed, kernel.name))
+
+
+def _rows_are_in_ram(kernel: Kernel) -> bool:
+    """Only a line buffer can shorten. Where a window is nearly as wide as a row, registers would reach the next."""
+
+    def rows(steps: int) -> int:
+        return in_rows(kernel, steps)[0]
+
+    links = [link for chain in chain_links(kernel.roots).values() for link in chain]
+    in_first_row = max((age for _, age, _ in links if not rows(age)), default=0)
+    return (
+        strides_of([loop.extent for loop in kernel.loops])[0] >= _SHORTEST_ROW
+        and all(rows(in_ram) == rows(older) - rows(newer) for newer, older, in_ram in links)
+        # Across a smaller gap, a sum's delays are transposed into registers.
+        and all(age - in_first_row >= SHORTEST_IN_RAM for _, age, _ in links if rows(age))
+    )
 
 
 def _mark(kernel: Kernel, loop: Var, threshold: int) -> int:
