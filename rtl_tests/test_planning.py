@@ -1,5 +1,6 @@
 """What the scheduler decides, with no simulation: passes, budgets, storage, tall frames and run-time sizes."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,11 @@ import hwgen
 from hwgen import inventory
 from hwgen.frontends import detect
 from hwgen.ir import evaluate, ops
+from hwgen.ir.expr import Var
 from hwgen.ir.verify import verify
 from hwgen.lower import lower, passes
 from hwgen.options import Options
-from hwgen.schedule import tall
+from hwgen.schedule import liveness, tall
 
 APPS = Path(__file__).parent.parent / "apps"
 
@@ -79,6 +81,18 @@ def test_a_tall_frame_gets_the_figures_of_timing_it_whole(monkeypatch):
     monkeypatch.setattr(tall, "_WORTH_CUTTING", 1 << 40)
     whole = planned(detail, args={"img": "1200x128:uint8"}).plan
     assert (cut.depths, cut.interval, cut.latency) == (whole.depths, whole.interval, whole.latency)
+
+
+@pytest.mark.parametrize("steps", [40 * 30, 37 * 30 + 11])
+def test_beats_that_are_read_again_and_again_are_needed_and_released_on_the_very_step(steps):
+    y, x = loops = Var("y", 40), Var("x", 30)
+    access = liveness.Access((y // 20, x // 15), ops.ge(y, 2))
+    need, release, unread = liveness.live_range([access], (2, 2), loops, steps)
+    needed, released = (evaluate.tabulate(each, loops).ravel()[:steps].cumsum() for each in (need, release))
+    reads = [[n // 600 * 2 + n % 30 // 15] * (n >= 60) for n in range(steps)]
+    assert unread == 0
+    assert needed.tolist() == [1 + max(itertools.chain([0], *reads[: n + 1])) for n in range(steps)]
+    assert released.tolist() == [min(itertools.chain([4], *reads[n + 1 :])) for n in range(steps)]
 
 
 @pytest.mark.parametrize(("lanes", "widths"), [(1, range(300, 2, -1)), (3, range(300, 8, -3))])

@@ -3,11 +3,14 @@
 The first and last beat of every step are tabulated. `need` is then their running maximum, and `release` the
 minimum over all later steps. Both are kept as increments, which are a few constants chosen by the counters.
 Where those would be too many, the inner loops are taken as one block, at some cost in memory and latency.
+
+Where a loop reads the same beats again and again, as it does a filter's weights, only its first, second and last
+turns are tabulated: the second stands for those between.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -29,73 +32,105 @@ class Access:
     guard: Expr  # when it counts
 
 
+@dataclass(frozen=True)
+class _Turns:
+    """The turns of a loop that are tabulated."""
+
+    loop: Var
+    kept: np.ndarray
+
+    @property
+    def stand_ins(self) -> np.ndarray:
+        """For every turn, the place in `kept` of the one that stands for it."""
+        return np.searchsorted(self.kept, np.arange(self.loop.extent), side="right") - 1
+
+
 def live_range(
     accesses: Sequence[Access], extents: Sequence[int], loops: Sequence[Var], steps: int
 ) -> tuple[Expr, Expr, int]:
     """`need` and `release` as increments, and the beats at a frame's end that are never needed."""
     beats = math.prod(extents)
-    spans = _Spans(accesses, extents, loops)
-    shape = [loop.extent for loop in loops]
+    last_step = [int(n) for n in np.unravel_index(steps - 1, [loop.extent for loop in loops])]
+    spans = _Spans(accesses, extents, loops, last_step)
+    turns = spans.turns
+    shape = [len(each.kept) for each in turns]
+    kept_steps = 1 + sum(each.stand_ins[n] * s for each, n, s in zip(turns, last_step, strides_of(shape), strict=True))
     need = release = None
     unread = 0
     for level in reversed(range(len(loops) + 1)):
         blocks, block_steps = math.prod(shape[:level]), math.prod(shape[level:])
         if blocks > _MOST_BLOCKS:
             continue
-        first, last = (span[: -(-steps // block_steps)] for span in spans.of_blocks(level))
+        first, last = (span[: -(-kept_steps // block_steps)] for span in spans.of_blocks(level))
         if need is None:  # never less than one beat, so that a frame waits for its own input
             needed = np.maximum.accumulate(last) + 1
             unread = beats - int(needed[-1])
-            need = _formula(np.diff(needed, prepend=-unread), loops[:level], [_MOST_CASES])
+            need = _formula(np.diff(needed, prepend=-unread), turns[:level], [_MOST_CASES])
             starts = ops.all_of(ops.lt(loop, 1) for loop in loops[level:])
             need = None if need is None else ops.select(starts, need, 0)
         if release is None:
             later = np.minimum.accumulate(first[::-1])[::-1]
-            release = _formula(np.diff(later[1:], prepend=0, append=beats), loops[:level], [_MOST_CASES])
-            release = None if release is None else ops.select(_ends_block(loops, level, steps), release, 0)
+            release = _formula(np.diff(later[1:], prepend=0, append=beats), turns[:level], [_MOST_CASES])
+            release = None if release is None else ops.select(_ends_block(loops, level, steps, last_step), release, 0)
         if need is not None and release is not None:
             return need, release, unread
     raise AssertionError("one block for the whole frame always fits")
 
 
-def _ends_block(loops: Sequence[Var], level: int, steps: int) -> Expr:
+def _ends_block(loops: Sequence[Var], level: int, steps: int, last: Sequence[int]) -> Expr:
     ends = ops.all_of(ops.ge(loop, loop.extent - 1) for loop in loops[level:])
     if steps % math.prod(loop.extent for loop in loops[level:]) == 0:
         return ends
-    last = np.unravel_index(steps - 1, [loop.extent for loop in loops])
-    return ends | ops.all_of(ops.ge(loop, int(n)) for loop, n in zip(loops, last, strict=True))
+    return ends | ops.all_of(ops.ge(loop, n) for loop, n in zip(loops, last, strict=True))
 
 
 class _Spans:
     """The lowest and the highest beat that the accesses read, bounded one coordinate at a time."""
 
-    def __init__(self, accesses: Sequence[Access], extents: Sequence[int], loops: Sequence[Var]):
-        self._extents, self._loops = extents, loops
+    def __init__(self, accesses: Sequence[Access], extents: Sequence[int], loops: Sequence[Var], last: Sequence[int]):
+        self._extents = extents
         self._by_guard: dict[Expr, list[Access]] = defaultdict(list)
         for access in accesses:
             self._by_guard[access.guard].append(access)
-        self._tables: dict[Expr, np.ndarray] = {}
-
-    def _table(self, expr: Expr) -> np.ndarray:
-        if expr not in self._tables:
-            values = evaluate(expr, grid(self._loops)).astype(np.int64)
-            self._tables[expr] = values.reshape(values.shape if expr.free else (1,) * len(self._loops))
-        return self._tables[expr]
+        coordinates = {pair for access in accesses for pair in zip(access.beat, extents, strict=True)}
+        parts = {_bound(*pair, upper) for pair in coordinates for upper in (False, True)}
+        parts.update(*map(conjuncts, self._by_guard))
+        tables = {part: _table(part, loops) for part in parts}
+        self.turns = [_Turns(loop, _kept(tables.values(), n, loop.extent, last[n])) for n, loop in enumerate(loops)]
+        for axis, each in enumerate(self.turns):
+            if len(each.kept) < each.loop.extent:
+                tables |= {part: table.take(each.kept, axis) for part, table in tables.items() if table.shape[axis] > 1}
+        self._tables = tables
 
     def of_blocks(self, level: int) -> tuple[np.ndarray, np.ndarray]:
         """For each position of the outer `level` loops, over all steps of the others."""
-        inner, shape = tuple(range(level, len(self._loops))), [loop.extent for loop in self._loops[:level]]
+        inner, shape = tuple(range(level, len(self.turns))), [len(each.kept) for each in self.turns[:level]]
         first, last = np.full(shape, math.prod(self._extents)), np.zeros(shape, np.int64)
         for guard, accesses in self._by_guard.items():
-            counts = reduce(np.logical_and, (self._table(part).any(axis=inner) for part in conjuncts(guard)))
+            counts = reduce(np.logical_and, (self._tables[part].any(axis=inner) for part in conjuncts(guard)))
             for span, extreme, upper in ((first, np.minimum, False), (last, np.maximum, True)):
                 beat = np.zeros((), np.int64)
                 for n, (extent, stride) in enumerate(zip(self._extents, strides_of(self._extents), strict=True)):
                     bounds = {_bound(access.beat[n], extent, upper) for access in accesses}
-                    coordinate = reduce(extreme, (extreme.reduce(self._table(bound), axis=inner) for bound in bounds))
+                    coordinate = reduce(extreme, (extreme.reduce(self._tables[bound], axis=inner) for bound in bounds))
                     beat = beat + np.clip(coordinate, 0, extent - 1) * stride
                 extreme(span, beat, out=span, where=counts)
         return first.ravel(), last.ravel()
+
+
+def _table(expr: Expr, loops: Sequence[Var]) -> np.ndarray:
+    values = evaluate(expr, grid(loops)).astype(np.int64)
+    return values.reshape(values.shape if expr.free else (1,) * len(loops))
+
+
+def _kept(tables: Iterable[np.ndarray], axis: int, extent: int, last: int) -> np.ndarray:
+    """Of each run of turns over which no table changes, the first two and the last. The kernel stops in turn `last`."""
+    starts = np.zeros(extent + 2, bool)
+    starts[[0, last, last + 1, extent]] = True
+    for table in tables:
+        if table.shape[axis] > 1:
+            starts[1:extent] |= np.diff(table, axis=axis).any(axis=tuple(set(range(table.ndim)) - {axis}))
+    return np.flatnonzero((starts | np.roll(starts, 1) | np.roll(starts, -1))[:extent])
 
 
 def _bound(coordinate: Expr, extent: int, upper: bool) -> Expr:
@@ -107,15 +142,15 @@ def _bound(coordinate: Expr, extent: int, upper: bool) -> Expr:
     return ops.clamp(ops.linear(ends, constant), 0, extent - 1)
 
 
-def _formula(values: np.ndarray, loops: Sequence[Var], budget: list[int]) -> Expr | None:
+def _formula(values: np.ndarray, turns: Sequence[_Turns], budget: list[int]) -> Expr | None:
     """The values, in step order, as constants chosen by the counters; None if that takes more than `budget`."""
     if (values == values[0]).all():
         budget[0] -= 1
         return ops.const(values[0]) if budget[0] >= 0 else None
-    loop, inner = loops[0], math.prod(loop.extent for loop in loops[1:])
+    outer, inner = turns[0], math.prod(len(each.kept) for each in turns[1:])
     whole = len(values) // inner
     rows = values[: whole * inner].reshape(whole, inner)
-    keys = np.full(loop.extent, -1)
+    keys = np.full(len(outer.kept), -1)
     parts: list[np.ndarray] = []
     while len(unseen := np.flatnonzero(keys[:whole] < 0)):
         if len(parts) == budget[0]:
@@ -125,9 +160,9 @@ def _formula(values: np.ndarray, loops: Sequence[Var], budget: list[int]) -> Exp
     if len(ragged := values[whole * inner :]):  # the kernel stops in mid-nest
         keys[whole] = len(parts)
         parts.append(ragged)
-    options = []
-    for condition, key in cases(loop, keys, keys >= 0):
-        if (value := _formula(parts[key], loops[1:], budget)) is None:
+    keys, options = keys[outer.stand_ins], []
+    for condition, key in cases(outer.loop, keys, keys >= 0):
+        if (value := _formula(parts[key], turns[1:], budget)) is None:
             return None
         options.append((condition, value))
     return first_of(options)
