@@ -33,6 +33,16 @@ CASES = {
         {"a": ((1, 3, 4), "int8")},
         {},
     ),
+    "signed wires that are added as unsigned": (
+        lambda a, b: np.maximum(a, b).astype(np.uint8).astype(np.uint16) + np.minimum(a, b).astype(np.uint8),
+        {"a": ((9,), "int8"), "b": ((9,), "int8")},
+        {},
+    ),
+    "signed wires that are summed as unsigned": (
+        lambda a: a.astype(np.uint8).sum(0),
+        {"a": ((96, 2), "int8")},
+        {"lanes": 3, "interval": 96},
+    ),
 }
 
 

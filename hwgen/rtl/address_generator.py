@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from amaranth import Const, Module, Mux, Shape, Signal, Value, signed
-from amaranth.lib import wiring
+from amaranth import Const, Module, Mux, Shape, Value, signed
 from amaranth.lib.wiring import In, Out
+
+from hwgen.rtl.signals import SignedPorts, signal_of
 
 
 def loop_steps(factors: Sequence[int], extents: Sequence[int]) -> list[int]:
@@ -13,7 +14,7 @@ def loop_steps(factors: Sequence[int], extents: Sequence[int]) -> list[int]:
     return [factor - sum(rewinds[n + 1 :]) for n, factor in enumerate(factors)]
 
 
-class AddressGenerator(wiring.Component):
+class AddressGenerator(SignedPorts):
     """The quotient and the remainder by `divisor` of a value that starts at `start`.
 
     On `advance` the value gains `steps[n]` for the last n whose bit of `at_end` is clear, or `final_step` while
@@ -48,7 +49,7 @@ class AddressGenerator(wiring.Component):
         if divisor & divisor - 1 == 0:
             carry, remainder = total[len(self.remainder)], total
         else:
-            beyond = Signal(signed(len(self.remainder) + 1))
+            beyond = signal_of(signed(len(self.remainder) + 1), "beyond")
             m.d.comb += beyond.eq(self.remainder + self._choose([s % divisor - divisor for s in steps], beyond.shape()))
             carry, remainder = ~beyond[-1], Mux(beyond[-1], total, beyond)
         quotient = self.quotient + self._choose([step // divisor for step in steps], self.quotient.shape())

@@ -8,6 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from hwgen.plan.resizing import follows_end
 from hwgen.rtl.gates import every, update
+from hwgen.rtl.signals import SignedPorts, signal_of
 
 
 def _first_reaches(count: Value, number: int) -> Value:
@@ -90,7 +91,7 @@ class LoopNest(wiring.Component):
         return m
 
 
-class Balance(wiring.Component):
+class Balance(SignedPorts):
     """A signed count that gains `up` every cycle, and `change` too while `apply` holds.
 
     `negative` is its sign bit, so whoever waits on it waits on a register.
@@ -102,7 +103,7 @@ class Balance(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        count = Signal(self._shape, init=self._init)
+        count = signal_of(self._shape, "count", self._init)
         # `up` is the adder's carry in. `apply` comes late in the cycle, so it chooses after the adding.
         changed = (Cat(1, count) + Cat(self.up, self.change))[1:]
         m.d.sync += count.eq(Mux(self.apply, changed, count + self.up))

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 
+from hwgen.rtl.signals import signal_of
+
 
 def every(bits: Iterable[Value]) -> Value:
     """Their conjunction. Not `Cat(bits).all()`: Yosys writes that as false when there are none."""
@@ -11,9 +13,9 @@ def every(bits: Iterable[Value]) -> Value:
     return Cat(varying).all() if len(varying) > 1 else varying[0] if varying else Const(1)
 
 
-def register(m: Module, value: Value, enable: Value, name: str) -> Signal:
+def register(m: Module, value: Value, enable: Value, name: str) -> Value:
     """A register with no reset."""
-    held = Signal(value.shape(), name=name, reset_less=True)
+    held = signal_of(value.shape(), name, reset_less=True)
     m.d.sync += held.eq(Mux(enable, value, held))
     return held
 

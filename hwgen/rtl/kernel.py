@@ -26,6 +26,7 @@ from hwgen.rtl.names import identifier
 from hwgen.rtl.operators import Accumulator, Stateless
 from hwgen.rtl.ring import RingBuffer
 from hwgen.rtl.serial_multiplier import SerialMultiplier
+from hwgen.rtl.signals import signal_of
 from hwgen.rtl.streams import Skid
 
 
@@ -64,10 +65,10 @@ class _Builder:
         self.loops = self._loops()
 
         # Nodes that share a block with others like them, each with the signal that the block will drive.
-        self.rows: dict[tuple, dict[Delay, Signal]] = defaultdict(dict)
-        self.sums: dict[tuple, dict[Accumulate, Signal]] = defaultdict(dict)
-        self.reads: dict[str, dict[Read, Signal]] = defaultdict(dict)
-        self.generators: dict[tuple[Expr, int], dict[Address, Signal]] = defaultdict(dict)
+        self.rows: dict[tuple, dict[Delay, Value]] = defaultdict(dict)
+        self.sums: dict[tuple, dict[Accumulate, Value]] = defaultdict(dict)
+        self.reads: dict[str, dict[Read, Value]] = defaultdict(dict)
+        self.generators: dict[tuple[Expr, int], dict[Address, Value]] = defaultdict(dict)
         self.stateless = Stateless(self.wires)
         for expr in self.pipeline.order:
             self._add(expr)
@@ -216,7 +217,7 @@ class _Builder:
             m.d.comb += signal.eq(_field(beat, read.field, ring.stream.array.type.bits))
 
         release = wires.at(ring.release, self.released)
-        freed = Signal(release.shape(), name="freed")
+        freed = signal_of(release.shape(), "freed")
         m.d.sync += freed.eq(Mux(self.step(self.released), release, 0))
         m.d.comb += [block.en.eq(self.en), block.release.eq(freed), block.need.eq(wires.at(ring.need, self.gate - 1))]
         m.d.comb += block.acquire.eq(self.advance & self.valid[self.gate - 1])
@@ -226,7 +227,7 @@ class _Builder:
         m, gate, ii = self.m, self.gate, self.kernel.ii
         conditions = [self.en, self.valid[gate], *available]
         if ii > 1:
-            rest = Signal(range(-1, ii - 1), init=-1, name="rest")
+            rest = signal_of(Shape.cast(range(-1, ii - 1)), "rest", init=-1)
             m.d.sync += rest.eq(Mux(self.fire, ii - 2, rest - (self.en & ~rest[-1])))
             conditions.append(rest[-1])
         fifos = [(channel, port) for channel, port in self.channels.values() if type(channel) is Fifo]

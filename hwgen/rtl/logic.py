@@ -4,7 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Shape, Value
 
 from hwgen.datapath.pipeline import Pipeline
 from hwgen.ir import expr as ir
@@ -13,6 +13,7 @@ from hwgen.plan.values import Named
 from hwgen.rtl.gates import register, resized
 from hwgen.rtl.line_buffer import LineBuffer
 from hwgen.rtl.names import identifier
+from hwgen.rtl.signals import signal_of
 
 _MOST_RUNS = 6  # of equal bits in a constant, for comparing with it to be quicker in LUTs than on a carry chain
 
@@ -53,11 +54,11 @@ class Wires:
     def define(self, expr: ir.Expr, value: Value) -> None:
         self.m.d.comb += self.declare(expr).eq(value)
 
-    def declare(self, expr: ir.Expr) -> Signal:
-        signal = Signal(self.shape(expr), name=self.name(expr))
+    def declare(self, expr: ir.Expr) -> Value:
+        signal = signal_of(self.shape(expr), self.name(expr))
         self._values[expr][self.pipeline.stage[expr]] = signal
         for stage in self._out_of_ram[expr]:
-            self._values[expr][stage] = Signal(signal.shape(), name=f"{signal.name}_s{stage}")
+            self._values[expr][stage] = signal_of(signal.shape(), f"{self.name(expr)}_s{stage}")
         return signal
 
     def at(self, expr: ir.Expr, stage: int) -> Value:

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from amaranth import Cat, Module, Mux, Shape, Signal, Value
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hwgen.datapath.nodes import Call, Dot, Lookup
@@ -16,6 +15,7 @@ from hwgen.rtl.gates import register
 from hwgen.rtl.logic import Wires, shape_of
 from hwgen.rtl.memory import Rom, ram, read
 from hwgen.rtl.names import identifier
+from hwgen.rtl.signals import SignedPorts, signal_of
 
 KEEP_APART = "hwgen_keep_apart"  # the attribute that `verilog` turns into keep_hierarchy on the module around it
 _MOST_SHARING = 3  # MAC arrays that one register can reach in time
@@ -26,7 +26,7 @@ class Stateless:
 
     def __init__(self, wires: Wires):
         self._wires = wires
-        self._lookups: dict[tuple[ir.Expr, int, int], dict[Lookup, Signal]] = defaultdict(dict)
+        self._lookups: dict[tuple[ir.Expr, int, int], dict[Lookup, Value]] = defaultdict(dict)
         arrays = (expr for expr in wires.pipeline.order if isinstance(expr, Dot))
         self._arrays_using = Counter(operand for array in arrays for operand in set(array.children))
 
@@ -74,7 +74,7 @@ class Stateless:
             m.d.comb += rom.en.eq(Cat(wires.enable(start + stage) for stage in range(len(rom.en))))
 
 
-class Function(wiring.Component):
+class Function(SignedPorts):
     """An operator's pipeline, with an input `i_NAME` for each operand. Latency: the operator's, in cycles of `en`."""
 
     def __init__(self, operator: Operator):
@@ -104,7 +104,7 @@ def apply(m: Module, name: str, operator: Operator, inputs: Mapping[str, Value],
     return function.o
 
 
-class MacArray(wiring.Component):
+class MacArray(SignedPorts):
     """The sum of the products of `pairs`: a multiplier and a register for each, and then an adder tree.
 
     Latency: `input_registers + 1` cycles of `en`, and the tree's. Throughput: a sum a cycle.
@@ -138,14 +138,14 @@ class MacArray(wiring.Component):
             a, b = self.pair(int(name))
             for _ in range(self._input_registers):
                 a, b = register(m, a, self.en, f"a{name}_held"), register(m, b, self.en, f"b{name}_held")
-            product = Signal(shape_of(self._tree.pipeline.type_of(operand)), name=f"product{name}", attrs=self._attrs)
+            product = signal_of(shape_of(self._tree.pipeline.type_of(operand)), f"product{name}", attrs=self._attrs)
             m.d.comb += product.eq(a * b)
             products[name] = register(m, product, self.en, f"product{name}_s1")
         m.d.comb += self.o.eq(apply(m, "tree", self._tree, products, self.en))
         return m
 
 
-class Accumulator(wiring.Component):
+class Accumulator(SignedPorts):
     """`steps` running results in each lane, which take turns: a step combines `value` with the result `steps` ago.
 
     Each lane has an operator over "earlier", "value", "restart" and perhaps "initial", all of one latency.
@@ -169,7 +169,7 @@ class Accumulator(wiring.Component):
             stepping.append(Signal(name=f"step_s{stage}"))
             m.d.sync += stepping[-1].eq(Mux(self.en, stepping[-2], stepping[-1]))
         results = [getattr(self, f"o{n}") for n in range(len(self._lanes))]
-        earlier = [Signal.like(result, name=f"earlier{n}") for n, result in enumerate(results)]
+        earlier = [signal_of(result.shape(), f"earlier{n}") for n, result in enumerate(results)]
         if self._steps == 1:
             m.d.comb += Cat(earlier).eq(Cat(results))
         else:

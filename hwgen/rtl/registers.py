@@ -13,6 +13,7 @@ from hwgen.rtl.gates import every, register, resized
 from hwgen.rtl.logic import shape_of
 from hwgen.rtl.memory import Rom, ram, read
 from hwgen.rtl.names import identifier
+from hwgen.rtl.signals import signal_of
 
 _SHORT_FRAME = 64  # cycles
 
@@ -44,16 +45,14 @@ class _Flops(_Cell):
 
     eager = False  # `free` depends combinationally on `o.ready`, which saves a cycle a frame
 
-    def _hold(self, m: Module, shape: Shape) -> list[Signal]:
-        values = [
-            Signal(shape, init=Const(v, shape).value, name=f"value{n}") for n, v in enumerate(self._register.reset)
-        ]
+    def _hold(self, m: Module, shape: Shape) -> list[Value]:
+        values = [signal_of(shape, f"value{n}", reset) for n, reset in enumerate(self._register.reset)]
         hits = Signal(len(values))
         m.d.sync += hits.eq(Cat(self.address == self._base + n for n in range(len(values))))
         for hit, value in zip(hits, values, strict=True):
             with m.If(self.store & hit):
                 m.d.sync += value.eq(self.data)
-        self._answer(m, list(hits), list(values))
+        self._answer(m, list(hits), values)
         return values
 
     def _offer(self, m: Module, beat: Value) -> None:

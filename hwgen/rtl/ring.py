@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from amaranth import Cat, Module, Mux, Signal, Value, signed, unsigned
-from amaranth.lib import data, stream, wiring
+from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
 
 from hwgen.datapath.pipeline import memory_latency
@@ -13,9 +13,10 @@ from hwgen.rtl.address_generator import AddressGenerator
 from hwgen.rtl.counters import Balance, LoopNest, pointer
 from hwgen.rtl.gates import every
 from hwgen.rtl.memory import ram, read
+from hwgen.rtl.signals import SignedPorts
 
 
-class RingBuffer(wiring.Component):
+class RingBuffer(SignedPorts):
     """Frames of `extents` beats, spread over `banks` along each axis, each bank a RAM of `words` used in a circle.
 
     The reader says how many more beats its next step needs (`need`, negated, with `acquire`) and steps once

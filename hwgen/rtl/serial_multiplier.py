@@ -1,13 +1,13 @@
 """A multiplier of one adder, for kernels that have cycles to spare."""
 
 from amaranth import Cat, Module, Mux, Shape, Signal, signed
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hwgen.rtl.gates import register
+from hwgen.rtl.signals import SignedPorts, signal_of
 
 
-class SerialMultiplier(wiring.Component):
+class SerialMultiplier(SignedPorts):
     """`o` is `wide * narrow` in the one cycle that comes `narrow.width + 1` cycles of `en` after `start`.
 
     Throughput: a product every `narrow.width` cycles.
@@ -23,13 +23,13 @@ class SerialMultiplier(wiring.Component):
         bits = self._narrow.width
         wide = register(m, self.wide, self.en & self.start, "held")
         waiting, low = Signal(bits, reset_less=True), Signal(bits, reset_less=True)
-        high = Signal(signed(self._wide.width + 1), reset_less=True)
+        high = signal_of(signed(self._wide.width + 1), "high", reset_less=True)
         cycle = Signal(bits, reset_less=True)  # one-hot
 
         addend = Mux(waiting[0], wide, 0)
         so_far = Mux(cycle[0], 0, high)
         # The top bit of a signed number weighs negative.
-        total = Signal(signed(self._wide.width + 2))
+        total = signal_of(signed(self._wide.width + 2), "total")
         m.d.comb += total.eq(so_far + (Mux(cycle[-1], -addend, addend) if self._narrow.signed else addend))
         with m.If(self.en):
             m.d.sync += [
