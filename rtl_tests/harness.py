@@ -1,6 +1,7 @@
 """The one bench that tests of whole designs share."""
 
 import itertools
+import re
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from hwgen.ir.verify import verify
 from hwgen.lower import lower
 from hwgen.model import Model
 from hwgen.options import Options
+from hwgen.sim.bus import buses
 from hwgen.sim.check import check, same_values
 
 SHORT_RUN = 20_000  # cycles
@@ -33,13 +35,15 @@ def check_hardware(program, frames, expected, *, simulator="icarus", same=None, 
 def check_lowered(hardware, frames, expected, *, simulator="icarus", same=None, seed=0, blanking=None):
     assert len(frames) == len(expected) > 0
     built = Built(hardware.manifest(), hardware.files)
+    verilog = built.files[built.manifest["verilog"][0]]
+    assert not re.search(r"^ *(wire|reg) signed .*", verilog, re.MULTILINE), "hwgen/rtl/signals.py says why not"
     model, predicted = Model(hardware.program, built.manifest), built.manifest["cycles"]
     for frame, wanted in zip(frames, expected, strict=True):
         for port in model.at(model.sizes_of(frame)).outputs:
             shape = np.shape(wanted[port.name])
             assert _squeezed(shape) == _squeezed(port.array.shape), f"{port.name} should be {shape}"
     if blanking is True:
-        blanking = built.manifest["blanking"]["horizontal"], built.manifest["blanking"]["vertical"]
+        blanking = _blanking_for(built, frames)
     settings = {"seed": seed, "simulator": simulator, "same": same or same_values, "hardware": lambda: hardware}
 
     # The interval shows only once the design has filled, so the frames go round again.
@@ -60,6 +64,15 @@ def check_lowered(hardware, frames, expected, *, simulator="icarus", same=None, 
     for name in ("latency", "interval"):
         measured = max(getattr(result, name), predicted[name] if runs_ahead and name == "interval" else 0)
         assert abs(predicted[name] - measured) <= 0.02 * measured + 16, f"{name} {measured}, predicted {predicted}"
+
+
+def _blanking_for(built, frames):
+    """What the build asks, with the idle rows that give the narrowest frame as many cycles as the largest has."""
+    asked = built.manifest["blanking"]
+    sensor = next(bus for bus in buses(built)[0] if bus.name in asked["ports"])
+    narrowest = min(sensor.carrying(frame[sensor.name]).grid[1] for frame in frames)
+    idle = asked["vertical"] * (sensor.grid[1] + asked["horizontal"])
+    return asked["horizontal"], -(-idle // (narrowest + asked["horizontal"]))
 
 
 def _squeezed(shape):

@@ -70,6 +70,13 @@ def test_an_image_sets_the_size_and_files_set_the_registers(hwgen):
     assert status == 1 and re.search(r"a write to the register at 0x10[04] got an error response", said)
 
 
+def test_a_narrow_frame_that_loses_a_beat_is_told_the_idle_cycles_that_it_needs(hwgen):
+    assert hwgen("build", "lift.py", *REGISTERS, "--framing", "video", "-o", "built")[0] == 0
+    asked = json.loads(Path("built/manifest.json").read_text())["blanking"]
+    status, said = hwgen("sim", "built", "--no-stalls", "--blanking", "0,0")
+    assert status == 1 and f"more idle rows, to make up the same {asked['vertical'] * 56} cycles" in said
+
+
 def test_a_sensor_needs_the_blanking_that_the_build_asks_for(hwgen):
     Path("twice.py").write_text("import numpy as np\ndef twice(img):\n    return np.repeat(img, 2, axis=1)\n")
     assert hwgen("build", "twice.py", "--arg", "img=6x20:uint8", "--framing", "video", "-o", "built")[0] == 0

@@ -9,6 +9,7 @@ from hwgen.built import Built
 from hwgen.errors import HardwareError
 from hwgen.frames import Frame, same_values
 from hwgen.lower import Hardware
+from hwgen.sim.bus import buses
 from hwgen.sim.diagnose import diagnose
 from hwgen.sim.stream import Result, Run, stream
 
@@ -67,7 +68,12 @@ def check(
 
 def _needed_blanking(built: Built) -> str:
     if needed := built.manifest.get("blanking"):
-        return "The build asks for --blanking {horizontal},{vertical}.".format(**needed)
+        asked = "The build asks for --blanking {horizontal},{vertical}".format(**needed)
+        sensor = next(bus for bus in buses(built)[0] if bus.name in needed["ports"])
+        if not any(port.get("sizes") for port in built.manifest["inputs"]):
+            return f"{asked}."
+        idle = needed["vertical"] * (sensor.grid[1] + needed["horizontal"])
+        return f"{asked} at the largest size. Narrower frames need more idle rows, to make up the same {idle:,} cycles."
     if built.video:
         return "The design is too slow for such a source. Give it more --lanes or --multipliers."
     return "Build with --framing video, which adds a FIFO for such a source and states the blanking that it needs."
