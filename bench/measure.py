@@ -137,18 +137,19 @@ def baseline(name: str, width: int, height: int) -> Built:
     return Built({"top": name, "verilog": [f"{name}.v"], "data": []}, {f"{name}.v": text})
 
 
-def place(built: Built, options: Options = DEFAULTS) -> Fit:
+def place(built: Built, options: Options = DEFAULTS, pack_only: bool = False) -> Fit:
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-        return synthesise(built, WORK / built.top, options)  # with no clock, placed for the most that it can reach
+        # With no clock, it is placed for the most that it can reach.
+        return synthesise(built, WORK / built.top, options, pack_only=pack_only)
 
 
-def report_fit(name: str, built: Built, *more: object) -> Fit | None:
+def report_fit(name: str, built: Built, *more: object, pack_only: bool = False) -> Fit | None:
     try:
-        fit = place(built)
+        fit = place(built, pack_only=pack_only)
     except HardwareError as why:
         row(name, str(why).splitlines()[0])
         return None
-    row(name, fit.luts, fit.flip_flops, fit.block_rams, fit.dsps, fit.mhz, *more)
+    row(name, fit.luts, fit.flip_flops, fit.block_rams, fit.dsps, fit.mhz or "", *more)
     return fit
 
 
@@ -170,7 +171,7 @@ def measure_fits(apps: dict[str, list[object]], peers: list[PeerDesign]) -> list
             report_fit(f"{name}, baseline", baseline(*rival))
         for design in peers:
             if design.peer.app == name and design.built:
-                report_fit(f"{name}, {design.peer.name}", design.built)
+                report_fit(f"{name}, {design.peer.name}", design.built, pack_only=design.peer.pack_only)
     return failures
 
 

@@ -28,6 +28,7 @@ class Peer:
     top: str
     clock: str
     requirements: tuple[str, ...]
+    pack_only: bool = False  # too congested for nextpnr to route in reasonable time
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ PEERS = (
         "nngen_conv_layer",
         "CLK",
         ("nngen==1.3.4", "veriloggen==2.3.0", "pyverilog==1.3.0", "onnx==1.24.0", "numpy==2.4.6"),
+        pack_only=True,
     ),
 )
 

@@ -87,8 +87,13 @@ class Fit:
     critical_path: tuple[str, ...] = ()  # the stages and lines that it runs through
 
 
-def synthesise(built: Built, folder: Path, options: Options, constraints: Path | None = None) -> Fit:
-    """Leaves the figures, the logs and any bitstream in `folder`. Raises HardwareError if too large or too slow."""
+def synthesise(
+    built: Built, folder: Path, options: Options, constraints: Path | None = None, *, pack_only: bool = False
+) -> Fit:
+    """Leaves the figures, the logs and any bitstream in `folder`. Raises HardwareError if too large or too slow.
+
+    With `pack_only` the cells are counted, and there is no clock figure.
+    """
     target = find_target(options.target)
     family = _FAMILIES[target.family]
     if constraints and not family.constraints:
@@ -99,7 +104,7 @@ def synthesise(built: Built, folder: Path, options: Options, constraints: Path |
     with tempfile.TemporaryDirectory(prefix="hwgen-synth-") as name:
         scratch = Path(name)
         try:
-            fit = _implement(built, scratch, target, options.clock, constraints)
+            fit = _implement(built, scratch, target, options.clock, constraints, pack_only)
             record = {"target": str(target), "clock": options.clock, **asdict(fit), "design_sha256": built.digest}
             (scratch / "result.synth.json").write_text(json.dumps(record, indent=2) + "\n")
         finally:
@@ -126,7 +131,9 @@ def _check_memory(built: Built, target: Target) -> None:
         )
 
 
-def _implement(built: Built, scratch: Path, target: Target, clock: float | None, constraints: Path | None) -> Fit:
+def _implement(
+    built: Built, scratch: Path, target: Target, clock: float | None, constraints: Path | None, pack_only: bool
+) -> Fit:
     family = _FAMILIES[target.family]
     sources, top, shell_cells = built.copy_to(scratch), built.top, 0
     if target.family == "ice40" and not constraints:
@@ -141,7 +148,7 @@ def _implement(built: Built, scratch: Path, target: Target, clock: float | None,
 
     mhz, slowest = None, list[str]()
     if family.packer:
-        report = _place(scratch, target, clock, constraints)
+        report = _place(scratch, target, clock, constraints, pack_only)
         cells |= {cell: figures["used"] for cell, figures in report["utilization"].items()}
         mhz = min((round(each["achieved"], 1) for each in report["fmax"].values()), default=None)
         slowest = lines_on_critical_path(report, built.manifest.get("lines", {}))
@@ -162,11 +169,12 @@ def _implement(built: Built, scratch: Path, target: Target, clock: float | None,
     )
 
 
-def _place(scratch: Path, target: Target, clock: float | None, constraints: Path | None) -> dict:
+def _place(scratch: Path, target: Target, clock: float | None, constraints: Path | None, pack_only: bool) -> dict:
     """Returns nextpnr's report."""
     family = _FAMILIES[target.family]
     flags = [f"--{target.device}", "--json", "netlist.json", "--report", "report.json", "-l", "result.nextpnr.log"]
     flags += ["--freq", str(clock or family.aim), "--timing-allow-fail", "--seed", "1"]
+    flags += ["--pack-only"] * pack_only
     if target.family == "ecp5":
         flags += ["--package", target.package.upper(), "--speed", str(target.speed)]
         flags += [] if constraints else ["--out-of-context"]
