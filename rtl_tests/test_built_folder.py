@@ -62,7 +62,15 @@ def test_a_full_disk_leaves_the_earlier_build(tmp_path, monkeypatch):
     assert names(tmp_path) == ["manifest.json", "slice.v", "slice_1.hex"]
 
 
-def test_ctrl_c_between_two_files_leaves_a_whole_build(tmp_path, monkeypatch):
+@pytest.fixture
+def interruptible():
+    """A shell starts its background jobs with Ctrl-C ignored."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+def test_ctrl_c_between_two_files_leaves_a_whole_build(tmp_path, monkeypatch, interruptible):
     def replace(staged, final):
         real(staged, final)
         if final.name == "slice.v":
