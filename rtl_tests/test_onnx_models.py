@@ -124,6 +124,7 @@ def test_float_model_is_close_to_onnxruntime(name, tmp_path):
 )
 def test_quantised_model_keeps_its_scales(name, form, activations, per_channel, tmp_path):
     settings = {"activation_type": quantization.QuantType[activations], "per_channel": per_channel}
+    settings["reduce_range"] = form == "QOperator"  # without VNNI, onnxruntime saturates sums of 8-bit weights
     path = quantised(MODELS[name], tmp_path, quantization.QuantFormat[form], **settings)
     samples, program = samples_for(MODELS[name], 8), read_network(path)
     constants = {each.name: onnx.numpy_helper.to_array(each) for each in onnx.load(path).graph.initializer}
