@@ -43,6 +43,11 @@ CASES = {
         {"a": ((96, 2), "int8")},
         {"lanes": 3, "interval": 96},
     ),
+    "colours of a picture one pixel wide": (
+        lambda a: a[..., 0],
+        {"a": ((2, 1, 3), "uint8")},
+        {"lanes": 2, "gbr": True},
+    ),
 }
 
 

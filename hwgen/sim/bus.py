@@ -58,7 +58,7 @@ class Bus:
         element = type_of(entry) if pack else Type.of(type_of(entry).dtype)
         shape, order = tuple(entry["shape"]), tuple(entry["order"])
         row, per_beat = entry["row"], entry["per_beat"]
-        has_colours = bool(shape) and shape[order[-1]] == 3 and per_beat % 3 == 0 and (row > 3 or per_beat == 3)
+        has_colours = bool(shape) and shape[order[-1]] == 3 and per_beat % 3 == 0 and (len(shape) > 2 or per_beat == 3)
         return Bus(
             entry["name"], entry["port"], element, shape, order, row, per_beat, video, gbr and has_colours, tkeep
         )
