@@ -80,6 +80,15 @@ def test_two_pixels_a_clock_become_one_stencil_with_wide_ports(read):
     assert [port.per_beat for port in program.inputs + program.outputs] == [2, 2]
 
 
+@pytest.mark.parametrize("options", [{}, {"framing": "video", "gbr": True}])
+def test_a_beat_may_hold_several_rows(options, read):
+    copies = "".join(f"\n    o[2*y + {r}, {x}] = a[2*y + {r}, {x}]" for r in range(2) for x in range(3))
+    program = read("in a\nout o\nfor y 0 3:" + copies)
+    assert program.inputs[0].per_beat == 6
+    frames = [random_inputs(program, seed) for seed in range(2)]
+    check_hardware(program, frames, [{"o_stencil": frame["a_stencil"]} for frame in frames], **options)
+
+
 def test_ports_stream_in_the_order_of_their_loops(read):
     program = read(SAMPLES["transpose"].sketch)
     assert (program.inputs[0].order, program.outputs[0].order) == ((1, 0), (0, 1))

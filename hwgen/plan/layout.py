@@ -73,7 +73,9 @@ class Layout:
     def row_axes(self) -> tuple[int, ...]:
         """The axes of a port's row: those that a beat holds whole, and the one outside them."""
         whole = len(list(itertools.takewhile(lambda a: self.lanes[a] == self.array.shape[a], reversed(self.order))))
-        return self.order[-1 - min(whole, max(len(self.order) - 2, 0)) :]
+        if whole and self.lanes[self.order[0]] == 1:  # a beat that holds a whole row does not make the frame one row
+            whole = min(whole, max(len(self.order) - 2, 0))
+        return self.order[-1 - whole :]
 
     def field(self, lane: dict[int, int]) -> int:
         """The field of the element that is `lane[axis]` into the beat along each axis."""

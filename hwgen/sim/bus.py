@@ -58,7 +58,8 @@ class Bus:
         element = type_of(entry) if pack else Type.of(type_of(entry).dtype)
         shape, order = tuple(entry["shape"]), tuple(entry["order"])
         row, per_beat = entry["row"], entry["per_beat"]
-        has_colours = bool(shape) and shape[order[-1]] == 3 and per_beat % 3 == 0 and (len(shape) > 2 or per_beat == 3)
+        padded_row = len(shape) < 3 and row < per_beat  # lanes run along the last axis, and outnumber it
+        has_colours = bool(shape) and shape[order[-1]] == 3 and per_beat % 3 == 0 and not padded_row
         return Bus(
             entry["name"], entry["port"], element, shape, order, row, per_beat, video, gbr and has_colours, tkeep
         )
