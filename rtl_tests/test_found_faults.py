@@ -88,6 +88,18 @@ def test_sizes_are_followed_at_run_time(case):
     check_hardware(trace(sized, Options()), frames, expected, registers={"height": "", "width": ""}, **options)
 
 
+@pytest.mark.parametrize(("mode", "crop", "least"), [("reflect", 0, 4), ("symmetric", 0, 3), ("reflect", 2, 6)])
+def test_the_least_height_leaves_enough_rows_to_mirror(mode, crop, least):
+    def mirrored(a):
+        return np.pad(a[crop:], ((0, 3), (0, 0)), mode)
+
+    sized = hwgen.design(a=hwgen.array(("height", 5), np.uint8), height=24)(mirrored)
+    assert hwgen.compile(sized, registers={"height": ""}).manifest["registers"][0]["least"] == least
+    frames = [{"a": noise(np.random.default_rng(0), (height, 5), "uint8")} for height in (24, least)]
+    expected = [{"out": mirrored(**frame)} for frame in frames]
+    check_hardware(trace(sized, Options()), frames, expected, registers={"height": ""})
+
+
 def test_a_width_is_refused_where_registers_would_hold_a_row():
     def mixed(a):
         return a[1:, 3:] ^ a[1:, :-3] ^ a[:-1, 3:]

@@ -90,6 +90,7 @@ class Program:
     notes: tuple[str, ...] = ()  # what the front end wants the build to print, a line each
     sizes: Mapping[str, int] = field(default_factory=dict)  # the named extents, which --register may name
     resized: Callable[[Mapping[str, int]], Program] | None = None  # the same source at other sizes
+    wide_borders: int = 0  # those that mirror or wrap their array more than once, and so need another formula
     original: Callable[[Mapping[str, Any]], Mapping[str, Any]] | None = None  # runs the source itself, on one frame
 
     def with_stages(self, stages: Sequence[Stage]) -> Program:

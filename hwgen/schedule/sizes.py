@@ -5,8 +5,10 @@ in the loops' extents, in comparisons near the loops' ends and in the length of 
 for the largest serves them all. A step of the size is the least change for which that is so: a lane, or a stride.
 """
 
+import warnings
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import fields, replace
 
 from hwgen.datapath.delays import SHORTEST_IN_RAM, chain_links
@@ -49,7 +51,7 @@ def resize_at_run_time(network: Network, program: Program, wanted: Mapping[str, 
         if wanted[name] not in ("", str(value)):
             raise HwgenError(f"--register {name}: a size resets to its largest value", f"Set that with -D {name}=N.")
         network, steps[name] = _find_step(network, program, name, plan_at)
-    spare = {name: _spare_steps(network, name) for name in largest}
+    spare = {name: _keeping_borders(program, name, steps[name], _spare_steps(network, name)) for name in largest}
     try:  # all sizes at once, and further down
         fewer = {name: min(spare[name], largest[name] // steps[name] // 8 | 1) for name in largest}
         _compare(network, plan_at({name: largest[name] - steps[name] * n for name, n in fewer.items()}))
@@ -272,6 +274,16 @@ def _spare_steps(network: Network, size: str) -> int:
                 least = max(least, -(-(_row_spread(kernel) + _SHORTEST_DELAY) // inner))
             spare.append((loop.extent - least) // kernel.resizes[loop].per_step)
     return max(min(spare), 0)
+
+
+def _keeping_borders(program: Program, size: str, step: int, spare: int) -> int:
+    """The most of the spare steps that leave each array long enough for one reflection to fill its border."""
+    assert program.resized
+    for fewer in range(spare, 0, -1):
+        with suppress(HwgenError), warnings.catch_warnings(action="ignore"):  # a window may leave nothing to pad
+            if program.resized({size: program.sizes[size] - step * fewer}).wide_borders <= program.wide_borders:
+                return fewer
+    return 0
 
 
 def _row_spread(kernel: Kernel) -> int:

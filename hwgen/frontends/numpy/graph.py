@@ -37,6 +37,7 @@ class Graph:
         self.stages: dict[Array, Stage] = {}
         self.reduced: dict[Array, Sequence[Var]] = {}  # for hints: a stage's value keeps no axis of one element
         self.notes: list[str] = []
+        self.wide_borders = 0
         self.place: tuple[Source | None, str] | None = None  # a source and a name for new stages
         self._warned: set[Source | None] = set()
 
@@ -82,7 +83,7 @@ class Graph:
     def finish(self, name: str, outputs: Mapping[str, Traced]) -> Program:
         ports = tuple(Port.of(port, value.stored(), Type.of(value.dtype)) for port, value in outputs.items())
         program = Program(name, tuple(self.inputs), (), ports).with_stages(list(self.stages.values()))
-        return replace(_with_final_names(program), notes=tuple(self.notes))
+        return replace(_with_final_names(program), notes=tuple(self.notes), wide_borders=self.wide_borders)
 
 
 def redirect(expr: Expr, arrays: Mapping[Array, Array]) -> Expr:

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 
 from hwgen.errors import HwgenError
 from hwgen.frontends.numpy import layout, refusals
+from hwgen.frontends.numpy.graph import Graph
 from hwgen.frontends.numpy.traced import (
     HANDLERS,
     Axes,
@@ -324,6 +325,9 @@ def _pad(array: Traced, pad_width: Any, mode: str = "constant", *, constant_valu
     if widths.dtype.kind == "f" or (widths < 0).any():
         raise HwgenError(f"np.pad cannot pad by {widths.tolist()}", "Widths are whole numbers, 0 or more.")
     before, shape = widths[:, 0].tolist(), (widths.sum(axis=1) + array.shape).tolist()
+    if mode not in ("constant", "edge"):
+        reach = np.subtract(array.shape, mode == "reflect")
+        Graph.active().wide_borders += int((reach < widths.T).sum())
     if mode != "constant":
         return _moved(array, shape, lambda n, index: _BORDERS[mode](index - before[n], array.shape[n]))
     fills: Any = np.broadcast_to(lift(constant_values), (array.ndim, 2))
