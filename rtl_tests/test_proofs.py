@@ -37,6 +37,10 @@ class Checker:
         fragment = functools.reduce(Fragment.find_subfragment, modules, self._block)
         return next(signal for signal in fragment.statements["sync"]._lhs_signals() if signal.name == name)
 
+    def balance(self, name):
+        """The count of one of the block's `Balance`s, whose register is declared unsigned."""
+        return self.inside(f"{name}.count").as_signed()
+
     def free(self, shape=1):
         self.inputs.append(Signal(shape, name=f"free{len(self.inputs)}"))
         return self.inputs[-1]
@@ -120,7 +124,7 @@ def fifo(patch, broken):
     rams, block = open_rams(streams, patch), streams.Fifo(bits=1, depth=4)
     check, beats, count = conduit(block, 4, 5, 2)
     words, head, stored = words_of(check, rams[0]), check.inside("head"), count - block.o.valid
-    check.lemmas += [check.inside("stored.count") == stored - 1, check.inside("excess.count") == stored - 4]
+    check.lemmas += [check.balance("stored") == stored - 1, check.balance("excess") == stored - 4]
     check.lemmas += [stored <= 4, check.inside("tail") == (head + stored)[:2]]
     check.lemmas += [(stored <= n) | (words[(head + n)[:2]] == (beats >> block.o.valid)[n]) for n in range(4)]
     return check
@@ -176,7 +180,7 @@ def ring(patch, broken, beats=3, banks=1, words=3, depth=3):
         check.rules.append(~check.before(reads) | (word[0] == check.before(live.bit_select(offset, 1))))
     check.rules += [block.available == (count >= needed), block.i.ready == (count < depth)]
 
-    check.lemmas += [check.inside("credit.count") == count - needed, check.inside("excess.count") == count - depth]
+    check.lemmas += [check.balance("credit") == count - needed, check.balance("excess") == count - depth]
     check.lemmas += [needed <= depth, oldest < beats * words]
     check.lemmas.append(check.inside("tail.remainder" if banks > 1 else "tail") == at(addresses, oldest + count))
     contents = [words_of(check, ports) for ports in rams]
@@ -200,7 +204,6 @@ PROOFS = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("broken", [False, True], ids=["holds", "fails when broken"])
 @pytest.mark.parametrize("name", PROOFS)
 def test_proof(name, broken, monkeypatch, tmp_path):
