@@ -27,11 +27,12 @@ _HEADER = _pattern(r"Trace \d+ (?:\( syncs : ([\w\s,]*)\))? :?")
 _OPCODE = _pattern(r"(?:\d+ : )?BH_(\w+)")
 _OPEN, _CLOSE = _pattern(r"OPS = \d+ \{"), _pattern(r"\}")
 _OLD_CONSTANT = _pattern(r"OP\d+ \[ CONST \( BH_(\w+) \) = ([^\s\]]+) \]")
+# The lists are atomic groups: before Python 3.11.5, `(...)*+` keeps a last item that matched only in part.
 _OLD_VIEW = _pattern(
-    r"OP\d+ \[ Dims : \d+ Start : (<int>) Shape : ((?:<int> ,? )*+)Stride : ((?:<int> ,? )*+)"
+    r"OP\d+ \[ Dims : \d+ Start : (<int>) Shape : ((?>(?:<int> ,? )*))Stride : ((?>(?:<int> ,? )*))"
     r"Base => \[ Addr : (\w+) Type : BH_(\w+) #elem : (<int>) Data : [^\s\]]+ \] \]"
 )
-_NEW_VIEW = _pattern(r"([a-z]\w*) \[ ((?:<int> : <int> : <int> (?:,|(?=\])) )*+)\]")
+_NEW_VIEW = _pattern(r"([a-z]\w*) \[ ((?>(?:<int> : <int> : <int> (?:,|(?=\])) )*))\]")
 _NEW_CONSTANT = _pattern(r"\(?([-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|INFINITY|NAN|inf|nan))([uf]?)\)?(?![\w.])")
 _REST_OF_LINE = re.compile(r"[^\n]*")
 
