@@ -27,7 +27,8 @@ TOY = ["--weights", ".", "--size", "16", "--classes", "config.json"]
 
 
 @pytest.fixture
-def weights():
+def weights(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     rng = np.random.default_rng(1)
     found = {"fc.weight": rng.normal(size=(7, 6)), "fc.bias": rng.normal(size=7)}
     for (conv, norm), shape in CONVOLUTIONS.items():
