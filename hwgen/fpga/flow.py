@@ -8,12 +8,14 @@ import json
 import math
 import re
 import tempfile
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from hwgen.errors import HardwareError, HwgenError
 from hwgen.fpga import shell
 from hwgen.fpga.critical_path import lines_on_critical_path
+from hwgen.fpga.ecp5 import crowded
 from hwgen.fpga.families import CONSTRAINTS, FAMILIES
 from hwgen.fpga.programs import find, run
 from hwgen.fpga.synthesis import family_sources, map_to_cells
@@ -26,6 +28,8 @@ from hwgen.targets import Target, find_target
 _SMALLER = "Use a larger --target, or fewer --lanes or --multipliers."
 _MOST_SEEDS, _NEAR_MISS = 6, 0.9
 _FEW_CELLS = 25_000  # a placement takes a few minutes at most
+_NETLIST = "netlist.json"
+_WRITE_NETLIST = ("setattr -mod -unset keep_hierarchy", "flatten -noscopeinfo", f"write_json {_NETLIST}")
 _NO_ROOM = re.compile(
     r"no BELs remaining|(Unable|Failed) to (place|find (a|legal) placement|expand|route|find a route)", re.I
 )
@@ -113,13 +117,17 @@ def _implement(
         text, in_shell = shell.enclose(built, target)
         (scratch / "shell.v").write_text(text)
         sources, top, pins = [*sources, "shell.v"], shell.TOP, shell.pins_on(target)
-    cells = map_to_cells(sources, top, built.top, scratch, target, ["write_json netlist.json"] * bool(family.packer))
+    cells = map_to_cells(sources, top, built.top, scratch, target, _WRITE_NETLIST if family.packer else ())
 
     mhz, slowest, seed = None, list[str](), 1
     if family.packer:
         limits = {block: mhz for block, mhz in family.block_limits(target).items() if cells.get(block)}
-        is_worth_seeds = clock and clock <= min(limits.values(), default=clock) and sum(cells.values()) < _FEW_CELLS
-        seed, report = _place_best(scratch, target, clock, pins, pack_only, _MOST_SEEDS if is_worth_seeds else 1)
+        is_large, flags = sum(cells.values()) >= _FEW_CELLS, ["--pack-only"] * pack_only
+        if is_large and not pack_only and crowded.is_crowded(cells, target):
+            crowded.arrange(scratch / _NETLIST, target)
+            flags += crowded.PLACING
+        is_worth_seeds = clock and clock <= min(limits.values(), default=clock) and not is_large
+        seed, report = _place_best(scratch, target, clock, pins, flags, _MOST_SEEDS if is_worth_seeds else 1)
         placed = report["utilization"].items()
         cells |= {cell: figures["used"] for cell, figures in placed if cell not in family.counted_by_yosys}
         mhz = _reached(report)
@@ -151,12 +159,12 @@ def _reached(report: dict) -> float | None:
 
 
 def _place_best(
-    scratch: Path, target: Target, clock: float | None, pins: str | None, pack_only: bool, seeds: int
+    scratch: Path, target: Target, clock: float | None, pins: str | None, flags: Sequence[str], seeds: int
 ) -> tuple[int, dict]:
     """A near miss may be the placer's luck, so it tries other seeds. Returns the best, and leaves its log."""
     log, tried = scratch / "result.nextpnr.log", []
     for seed in range(1, seeds + 1):
-        report = _place(scratch, target, clock, pins, pack_only, seed)
+        report = _place(scratch, target, clock, pins, flags, seed)
         tried.append((_reached(report) or 0, seed, report, log.read_bytes()))
         mhz, best, report, text = max(tried, key=lambda each: each[0])
         if not clock or not _NEAR_MISS * clock <= mhz < clock or seed == seeds:
@@ -166,12 +174,13 @@ def _place_best(
     return best, report
 
 
-def _place(scratch: Path, target: Target, clock: float | None, pins: str | None, pack_only: bool, seed: int) -> dict:
+def _place(
+    scratch: Path, target: Target, clock: float | None, pins: str | None, given: Sequence[str], seed: int
+) -> dict:
     """Returns nextpnr's report."""
     family = FAMILIES[target.family]
-    flags = ["--json", "netlist.json", "--report", "report.json", "-l", "result.nextpnr.log"]
-    flags += ["--freq", str(clock or family.aim), "--timing-allow-fail", "--seed", str(seed)]
-    flags += ["--pack-only"] * pack_only
+    flags = ["--json", _NETLIST, "--report", "report.json", "-l", "result.nextpnr.log"]
+    flags += ["--freq", str(clock or family.aim), "--timing-allow-fail", "--seed", str(seed), *given]
     flags += family.placing(target, pins is not None)
     if pins is not None:
         (scratch / CONSTRAINTS).write_text(pins, encoding="utf-8")
