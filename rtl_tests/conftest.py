@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from hwgen import lower
+from hwgen.lower import build
 from hwgen.plan.verify import verify_network, verify_plan
 
 LONGEST_VERIFIED = 10_000  # cycles a frame
@@ -29,8 +29,8 @@ def every_plan_is_verified(monkeypatch):
                 verify(part_of(result))
             return result
 
-        unverified = getattr(lower, name)
-        monkeypatch.setattr(lower, name, run)
+        unverified = getattr(build, name)
+        monkeypatch.setattr(build, name, run)
 
     verified("schedule", verify_network, itemgetter(0))
     verified("resize_at_run_time", verify_network, lambda network: network)

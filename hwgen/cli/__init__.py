@@ -10,7 +10,7 @@ from typing import Any
 
 from hwgen import __version__
 from hwgen.errors import HardwareError, HwgenError, HwgenWarning
-from hwgen.system.collector import rare_collections
+from hwgen.system.collector import collect_rarely_until_exit
 
 # The modules of the commands that are not in hwgen.cli.commands.
 _BOARDS = ["icebreaker", "ulx3s", "tangnano9k", "tangnano20k"]
@@ -169,11 +169,12 @@ def make_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = make_parser().parse_args(argv)
+    if argv is None:
+        collect_rarely_until_exit()
     try:
         home = "board" if getattr(arguments, "board", None) else _HOMES.get(arguments.command, "commands")
-        with rare_collections():
-            commands = importlib.import_module(f"hwgen.cli.{home}")
-        with warnings.catch_warnings(), rare_collections():
+        commands = importlib.import_module(f"hwgen.cli.{home}")
+        with warnings.catch_warnings():
             warnings.simplefilter("default", HwgenWarning)
             warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
             getattr(commands, arguments.command)(arguments)

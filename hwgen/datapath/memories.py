@@ -13,6 +13,7 @@ from hwgen.datapath.kernel import KernelPipeline
 from hwgen.datapath.nodes import Lookup
 from hwgen.datapath.pipeline import Pipeline
 from hwgen.ir.expr import Expr
+from hwgen.ir.shapes import power_of_two_above
 from hwgen.plan.channels import Channel
 from hwgen.plan.engine import Word
 from hwgen.plan.resizing import in_rows
@@ -77,7 +78,7 @@ def line_words(steps: int, adjustable: bool = False, counted: bool = False) -> i
 
 
 def carry_words(steps: int, adjustable: bool) -> int:
-    return 1 << (steps - 1).bit_length() if adjustable else steps
+    return power_of_two_above(steps) if adjustable else steps
 
 
 def kernel_memories(pipelined: KernelPipeline, depths: Mapping[str, int]) -> list[Memory]:
@@ -98,7 +99,7 @@ def kernel_memories(pipelined: KernelPipeline, depths: Mapping[str, int]) -> lis
         words = carry_words(carried[0].steps, adjustable=in_rows(pipelined.kernel, carried[0].steps)[0] > 0)
         memories.append(_holding(Kind.CARRY, words, carried, pipeline))
     for bins in _alike(pipeline, Bins, lambda bins: bins):
-        memories.append(_holding(Kind.BINS, 1 << (bins[0].count - 1).bit_length(), bins, pipeline))
+        memories.append(_holding(Kind.BINS, power_of_two_above(bins[0].count), bins, pipeline))
     return memories
 
 

@@ -30,7 +30,7 @@ def _digest(part: object) -> int:
     if isinstance(part, int):
         return hash((part < 0, abs(part)))
     if isinstance(part, tuple):
-        return hash(tuple(map(_digest, part)))
+        return hash(tuple([each.digest if isinstance(each, Expr) else _digest(each) for each in part]))
     return zlib.crc32((part.name if isinstance(part, Array) else str(part)).encode())
 
 
@@ -183,7 +183,7 @@ class Sum(Expr):
         ends = [sorted((term.lo * factor, term.hi * factor)) for term, factor in self.terms]
         return self.constant + sum(lo for lo, _ in ends), self.constant + sum(hi for _, hi in ends)
 
-    @property
+    @cached_property
     def children(self) -> tuple[Expr, ...]:
         return tuple(term for term, _ in self.terms)
 

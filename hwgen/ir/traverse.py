@@ -1,6 +1,6 @@
 """Walk and rewrite expressions, without recursion: an unrolled program can be thousands deep."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from hwgen.ir import ops
@@ -14,16 +14,18 @@ def walk(roots: Iterable[Expr], enter: Callable[[Expr], bool] = lambda _: True) 
     """Every node once, after its operands. The operands of a node that `enter` refuses are left out."""
     order: list[Expr] = []
     seen: set[Expr] = set()
-    stack = [(root, False) for root in reversed(list(roots))]
+    stack: list[tuple[Expr | None, Iterator[Expr]]] = [(None, iter(roots))]
     while stack:
-        expr, finished = stack.pop()
-        if finished:
-            order.append(expr)
-        elif expr not in seen:
-            seen.add(expr)
-            stack.append((expr, True))
-            if enter(expr):
-                stack.extend((child, False) for child in reversed(expr.children))
+        for expr in stack[-1][1]:
+            if expr not in seen:
+                seen.add(expr)
+                if enter(expr) and (children := expr.children):
+                    stack.append((expr, iter(children)))
+                    break
+                order.append(expr)
+        else:
+            if (finished := stack.pop()[0]) is not None:
+                order.append(finished)
     return order
 
 
@@ -51,8 +53,7 @@ def data_loads(roots: Iterable[Expr]) -> list[Load]:
 
 
 def rebuilt(expr: Expr, children: Sequence[Expr]) -> Expr:
-    same = all(new is old for new, old in zip(children, expr.children, strict=True))
-    return expr if same else expr.with_children(children)
+    return expr if tuple(children) == expr.children else expr.with_children(children)
 
 
 def transform(roots: Iterable[Expr], build: Callable[[Expr, list[Expr]], Expr]) -> dict[Expr, Expr]:

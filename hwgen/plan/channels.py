@@ -11,7 +11,7 @@ import numpy as np
 
 from hwgen.ir import ops
 from hwgen.ir.expr import Expr
-from hwgen.ir.shapes import ceil_div, strides_of
+from hwgen.ir.shapes import ceil_div, power_of_two_above, strides_of
 from hwgen.plan.layout import Layout
 
 _LONGEST_ROUNDED_QUEUE = 64
@@ -78,7 +78,7 @@ class Channel:
 
 def queue_words(depth: int) -> int:
     """Short queues are rounded up, since a small RAM has the room anyway and its pointers then wrap for free."""
-    return 1 << (max(depth, 2) - 1).bit_length() if depth <= _LONGEST_ROUNDED_QUEUE else depth
+    return power_of_two_above(max(depth, 2)) if depth <= _LONGEST_ROUNDED_QUEUE else depth
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ class Ring(Channel):
     def bank_words(self, depth: int) -> int:
         """Enough for any `depth` beats in a row, rounded up to what RAMs come in."""
         words = self._widest_span(depth) if math.prod(self.banks) > 1 else depth
-        unit = 1 << (words - 1).bit_length() if words <= _LONGEST_ROUNDED_RING else _RING_WORDS
+        unit = power_of_two_above(words) if words <= _LONGEST_ROUNDED_RING else _RING_WORDS
         return ceil_div(words, unit) * unit
 
     def _widest_span(self, depth: int) -> int:

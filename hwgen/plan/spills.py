@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hwgen.ir.shapes import ceil_div
+from hwgen.ir.shapes import ceil_div, power_of_two_above
 from hwgen.plan.detours import Detour
 from hwgen.plan.external import ANSWER_CYCLES, READ_CYCLES, Mover, Region
 from hwgen.plan.layout import Layout
@@ -29,7 +29,7 @@ class Packing:
 
     @property
     def slot(self) -> int:
-        unit = min(max((1 << (self.bits - 1).bit_length()) // (2 * _SLOTS_AN_OCTAVE), 1), self.width)
+        unit = min(max(power_of_two_above(self.bits) // (2 * _SLOTS_AN_OCTAVE), 1), self.width)
         return ceil_div(self.bits, unit) * unit
 
     @property

@@ -19,13 +19,14 @@ from hwgen.ir.traverse import data_loads, walk
 from hwgen.ir.types import Array
 from hwgen.options import Options
 from hwgen.plan.layout import MOST_COMPONENTS, Layout
-from hwgen.schedule.choices import SAVINGS, Choice, Menu, Savings
+from hwgen.schedule.choices import SAVINGS, Choice, Menu, Savings, multiplications
 from hwgen.schedule.recurrences import loop_ii
 
 _SMALL_FILTER = 2000  # LUTs, below which constant products stay shifts and adds whatever --multipliers says
 _IDLE_STRIDE = 4  # from which a filter that is written out would mostly compute what is dropped
 _SHARE_OF_A_FRAME = 3  # work that is done once a frame may take a third of one, which other data must wait out
 _SHARE_OF_A_STATE = 100  # and far less where the next frame may have to wait
+_MULTIPLIERS_A_DSP = 2  # with those that LUTs stand in for
 _MOST_VALUES_IN_TURN = 8  # that a step of a recurrence reads and gives, for its rows to be worth storing unasked
 _RINGS_IN_TURN = 2  # of each row that takes turns: one filling and one being read
 _SHARE_FOR_TURNS = 0.25  # of the part's block RAMs
@@ -71,8 +72,9 @@ class Spending:
 def spend(program: Program, ports: Mapping[Array, Layout], budget: Budget, model: CostModel) -> Spending:
     """The least interval within the budget, and then the least hardware that keeps to it."""
     beats = max(layout.beats for layout in ports.values())
+    summing = _least_summing(program, budget, model)
     menus = [
-        Menu(stage, ports, model, budget.lanes, budget.multipliers, beats, pads_free=budget.interval is None)
+        Menu(stage, ports, model, budget.lanes, budget.multipliers, beats, summing, pads_free=budget.interval is None)
         for stage in program.stages
     ]
     fastest = max(beats, *(menu.fastest for menu in menus))
@@ -95,6 +97,14 @@ def spend(program: Program, ports: Mapping[Array, Layout], budget: Budget, model
     excess = sum(choice.dsps for choice in choices.values()) - model.target.dsps
     fits = excess > 0 and _fewest_dsps(menus, list(choices.values()), model) <= model.target.dsps
     return Spending(choices, fastest, is_held_back, excess if fits else 0)
+
+
+def _least_summing(program: Program, budget: Budget, model: CostModel) -> int:
+    """About the fewest cycles in which the multipliers that are allowed can do the sums, two products each."""
+    if budget.multipliers is None and (budget.interval or budget.lanes > 1):
+        return 0
+    allowed = budget.multipliers or _MULTIPLIERS_A_DSP * model.target.dsps
+    return sum(map(multiplications, program.stages)) // (2 * allowed) if allowed else 0
 
 
 def _within_multipliers(menus: Sequence[Menu], interval: int, allowed: int, name: str) -> tuple[int, Savings]:

@@ -79,7 +79,10 @@ class Choice:
 
 
 class Menu:
-    """The choices for one stage. None has many more lanes than it takes to keep up with ports of so many `beats`."""
+    """The choices for one stage. None has many more lanes than it takes to keep up with ports of so many `beats`.
+
+    Nor has a sum of products, than to keep up with the cycles that the design's multipliers spend `summing`.
+    """
 
     def __init__(
         self,
@@ -89,6 +92,7 @@ class Menu:
         lanes: int,
         multipliers: int | None,
         beats: int,
+        summing: int,
         pads_free: bool,
     ):
         self.stage, self.fold, self.model = stage, fold_of(stage), model
@@ -109,6 +113,7 @@ class Menu:
 
         work = math.prod(axis.extent for axis in domain_of(stage))
         interval = max(beats, work // multipliers) if multipliers and self.products else beats
+        interval = max(interval, summing) if multiplications(stage) else interval
         self.most = min(MOST_LANES, max(2 * ceil_div(work, interval), lanes * MOST_COMPONENTS))
         self._plain = [choice for unroll in self._unrollings(port, lanes) for choice in self._choices(unroll)]
         self._plain.sort(key=_cycles)
@@ -343,6 +348,21 @@ class Menu:
         words = math.prod(ceil_div(axis.extent, unroll[axis]) for axis in load.free)
         width = _lanes(load.free, unroll) * load.type.bits
         return costs.total(self.model.memory(Memory(Kind.ROM, depth, width)) for depth in rom_depths(words))
+
+
+def multiplications(stage: Stage) -> int:
+    """Those of a frame that need a multiplier, however the stage's sum is unrolled."""
+
+    def count(expr: Expr) -> int:
+        return math.prod(axis.extent for axis in expr.free)
+
+    if stage.hints or not isinstance(fold_of(stage), Reduce):
+        return 0
+    return sum(
+        count(op)
+        for op in products(stage.value)
+        if not (is_small(op) or any(side.is_index and count(side) <= MOST_COMPONENTS for side in op.operands))
+    )
 
 
 def _cycles(choice: Choice) -> int:

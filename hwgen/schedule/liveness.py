@@ -5,23 +5,23 @@ minimum over all later steps. Both are kept as increments, which are a few const
 Where those would be too many, the inner loops are taken as one block, at some cost in memory and latency.
 
 Where a loop reads the same beats again and again, as it does a filter's weights, only its first, second and last
-turns are tabulated: the second stands for those between.
+turns are tabulated: the second stands for those between. Likewise where it reads a few by turns.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 
 from hwgen.ir import ops
 from hwgen.ir.conditions import cases, conjuncts, first_of
-from hwgen.ir.evaluate import evaluate, grid
+from hwgen.ir.evaluate import evaluate, tabulate
 from hwgen.ir.expr import Const, Expr, Sum, Var
 from hwgen.ir.shapes import ceil_div, strides_of
-from hwgen.ir.traverse import walk
+from hwgen.ir.traverse import leaves, walk
 
 _MOST_BLOCKS = 1 << 22
 _MOST_CASES = 16
@@ -46,8 +46,9 @@ class _Turns:
         return np.searchsorted(self.kept, np.arange(self.loop.extent), side="right") - 1
 
 
+@lru_cache(maxsize=64)  # a network's layers read alike
 def live_range(
-    accesses: Sequence[BeatRead], extents: Sequence[int], loops: Sequence[Var], steps: int
+    accesses: tuple[BeatRead, ...], extents: tuple[int, ...], loops: tuple[Var, ...], steps: int
 ) -> tuple[Expr, Expr, int, int]:
     """`need` and `release` as increments; and the beats that are never read, at a frame's end and at its start."""
     beats = math.prod(extents)
@@ -98,11 +99,18 @@ class _Spans:
         coordinates = {pair for access in accesses for pair in zip(access.beat, extents, strict=True)}
         parts = {_bound(*pair, upper) for pair in coordinates for upper in (False, True)}
         parts.update(*map(conjuncts, self._by_guard))
-        tables = {part: _table(part, loops) for part in parts}
-        self.turns = [_Turns(loop, _kept(tables.values(), n, loop.extent, last[n])) for n, loop in enumerate(loops)]
-        for axis, each in enumerate(self.turns):
-            if len(each.kept) < each.loop.extent:
-                tables |= {part: table.take(each.kept, axis) for part, table in tables.items() if table.shape[axis] > 1}
+        # What depends on one loop alone is quick to tabulate, and shows most of the turns that can be left out.
+        singles = {leaf for part in parts for leaf in leaves(part, lambda expr: len(expr.free) > 1)}
+        ends = zip(loops, last, strict=True)
+        turns = [_turns_of(loop, [leaf for leaf in singles if loop in leaf.free], n) for loop, n in ends]
+        positions = dict(zip(loops, np.ix_(*(each.kept for each in turns)), strict=True))
+        tables = {part: _table(part, positions) for part in parts}
+        self.turns = []
+        for axis, each in enumerate(turns):
+            kept = _kept(tables.values(), axis, len(each.kept), each.stand_ins[last[axis]])
+            self.turns.append(_Turns(each.loop, each.kept[kept]))
+            if len(kept) < len(each.kept):
+                tables |= {part: table.take(kept, axis) for part, table in tables.items() if table.shape[axis] > 1}
         self._tables = tables
 
     def of_blocks(self, level: int) -> tuple[np.ndarray, np.ndarray]:
@@ -121,19 +129,31 @@ class _Spans:
         return first.ravel(), last.ravel()
 
 
-def _table(expr: Expr, loops: Sequence[Var]) -> np.ndarray:
-    values = evaluate(expr, grid(loops)).astype(np.int64)
-    return values.reshape(values.shape if expr.free else (1,) * len(loops))
+def _table(expr: Expr, positions: Mapping[Var, np.ndarray]) -> np.ndarray:
+    values = evaluate(expr, positions).astype(np.int64)
+    return values.reshape(values.shape if expr.free else (1,) * len(positions))
 
 
-def _kept(tables: Iterable[np.ndarray], axis: int, extent: int, last: int) -> np.ndarray:
-    """Of each run of turns over which no table changes, the first two and the last. The kernel stops in turn `last`."""
-    starts = np.zeros(extent + 2, bool)
+def _turns_of(loop: Var, singles: Sequence[Expr], last: int) -> _Turns:
+    """By all that is read of this loop's counter."""
+    period = math.lcm(*(ops.modulus_of(expr) or 1 for expr in walk(singles)))
+    tables = [tabulate(single, [loop]) for single in singles]
+    periods = (1, period) if 1 < period < loop.extent else (1,)
+    return _Turns(loop, min((_kept(tables, 0, loop.extent, last, each) for each in periods), key=len))
+
+
+def _kept(tables: Iterable[np.ndarray], axis: int, extent: int, last: int, period: int = 1) -> np.ndarray:
+    """Of each run of turns over which all tables repeat: its first period, one turn more, and its last period.
+
+    The kernel stops in turn `last`.
+    """
+    starts = np.zeros(extent + 1, bool)
     starts[[0, last, last + 1, extent]] = True
     for table in tables:
         if table.shape[axis] > 1:
-            starts[1:extent] |= np.diff(table, axis=axis).any(axis=tuple(set(range(table.ndim)) - {axis}))
-    return np.flatnonzero((starts | np.roll(starts, 1) | np.roll(starts, -1))[:extent])
+            turns = np.moveaxis(table, axis, 0)
+            starts[period:extent] |= (turns[period:] != turns[:-period]).any(axis=tuple(range(1, table.ndim)))
+    return np.flatnonzero(np.convolve(starts, np.ones(2 * period + 1, bool))[period : period + extent])
 
 
 def _bound(coordinate: Expr, extent: int, upper: bool) -> Expr:

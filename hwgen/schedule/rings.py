@@ -30,8 +30,8 @@ def make_ring(
     banks = tuple(_banks(coordinates, extent) for coordinates, extent in zip(axes, source.extents, strict=True))
     if math.prod(banks) > 4 * len(set(beats.values())):  # a diagonal, say: copies are cheaper
         banks = (1,) * len(banks)
-    accesses = [BeatRead(beats[at], guard) for at, guard in loads.items()]
-    need, release, unread, skipped = live_range(accesses, source.extents, loops, steps)
+    accesses = tuple(BeatRead(beats[at], guard) for at, guard in loads.items())
+    need, release, unread, skipped = live_range(accesses, source.extents, tuple(loops), steps)
     ring = Ring(name, source, need, release, banks, unread=unread, skipped=skipped)
     words = [_bank_words(coordinates, n) for coordinates, n in zip(axes, banks, strict=True)]
     return ring, {at: _value(ring, at, beats[at], words) for at in loads}

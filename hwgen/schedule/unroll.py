@@ -11,7 +11,7 @@ from hwgen.ir.evaluate import tabulate
 from hwgen.ir.expr import Continuing, Expr, Histogram, Load, Recurrence, Reduce, Scan, Var
 from hwgen.ir.program import Stage
 from hwgen.ir.reductions import combine, fold_of, identity
-from hwgen.ir.shapes import ceil_div, strides_of
+from hwgen.ir.shapes import ceil_div, power_of_two_above, strides_of
 from hwgen.ir.traverse import guards, rewrite, substitute
 from hwgen.ir.types import Table
 from hwgen.plan.layout import Layout
@@ -224,7 +224,7 @@ def _histogram(fold: Histogram, lanes: _Lanes) -> Expr:
     for point in lanes.points(fold.axes):
         chosen, weight = lanes.at(fold.bin, point), lanes.at(fold.weight, point)
         counts = LIVE & lanes.inside(point) & ops.within(chosen, 0, count)
-        address = ops.select(LIVE & lanes.inside(point), chosen, SWEEP) % (1 << (count - 1).bit_length())
+        address = ops.select(LIVE & lanes.inside(point), chosen, SWEEP) % power_of_two_above(count)
         totals.append(Bins(count, address, masked(weight, counts), EARLY, held_by(fold)))
     return combine("add", totals)
 

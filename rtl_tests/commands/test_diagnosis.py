@@ -76,7 +76,7 @@ def test_a_fifo_one_shallower_than_the_least_that_works_is_named(tmp_path, monke
             return replace(plan, depths={**plan.depths, "img_to_out": depth}), pipelines
 
         assert queue_words(depth) == depth
-        monkeypatch.setattr("hwgen.lower.size_channels", resized)
+        monkeypatch.setattr("hwgen.lower.build.size_channels", resized)
         status = main(["sim", "rejoin.py", "--arg", "img=2x80:uint8", "--simulator", "icarus"])
         said[depth] = status, capsys.readouterr().err
         return status == 0

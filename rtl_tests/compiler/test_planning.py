@@ -11,7 +11,9 @@ from hwgen.frontends import detect
 from hwgen.ir import evaluate, ops
 from hwgen.ir.expr import Var
 from hwgen.ir.verify import verify
-from hwgen.lower import cost_model, lower, passes
+from hwgen.lower import lower
+from hwgen.lower.build import cost_model
+from hwgen.lower.passes import passes
 from hwgen.options import Options
 from hwgen.schedule import liveness
 from hwgen.schedule.budget import Budget
@@ -84,12 +86,16 @@ def test_a_tall_frame_gets_the_figures_of_timing_it_whole(monkeypatch):
 
 
 @pytest.mark.parametrize("steps", [40 * 30, 37 * 30 + 11])
-def test_beats_that_are_read_again_and_again_are_needed_and_released_on_the_very_step(steps):
+@pytest.mark.parametrize(
+    "place",
+    [lambda y, x: (y // 20, x // 15), lambda y, x: (y % 2, x % 2), lambda y, x: (y // 20, (y % 2 + x % 3) // 2)],
+)
+def test_beats_that_are_read_again_and_again_are_needed_and_released_on_the_very_step(steps, place):
     y, x = loops = Var("y", 40), Var("x", 30)
-    access = liveness.BeatRead((y // 20, x // 15), ops.ge(y, 2))
-    need, release, unread, skipped = liveness.live_range([access], (2, 2), loops, steps)
+    access = liveness.BeatRead(place(y, x), ops.ge(y, 2))
+    need, release, unread, skipped = liveness.live_range((access,), (2, 2), loops, steps)
     needed, released = (evaluate.tabulate(each, loops).ravel()[:steps].cumsum() for each in (need, release))
-    reads = [[n // 600 * 2 + n % 30 // 15] * (n >= 60) for n in range(steps)]
+    reads = [[np.dot(place(*divmod(n, 30)), (2, 1))] * (n >= 60) for n in range(steps)]
     assert unread == skipped == 0
     assert needed.tolist() == [1 + max(itertools.chain([0], *reads[: n + 1])) for n in range(steps)]
     assert released.tolist() == [min(itertools.chain([4], *reads[n + 1 :])) for n in range(steps)]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from hwgen.ir.shapes import power_of_two_above
-from hwgen.lower import on_engine
+from hwgen.lower.search import on_engine
 from hwgen.schedule.engine.rolling import Rolling, Shape
 
 

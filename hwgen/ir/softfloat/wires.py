@@ -2,6 +2,7 @@
 
 from hwgen.ir import ops
 from hwgen.ir.expr import Expr, Op, Sum
+from hwgen.ir.shapes import power_of_two_above
 
 
 def field(value: Expr, first: int, width: int) -> Expr:
@@ -45,7 +46,7 @@ def shift_right(value: Expr, amount: Expr, width: int) -> tuple[Expr, Expr]:
 
 def normalise(value: Expr, width: int, limit: Expr | int | None = None) -> tuple[Expr, Expr]:
     """`value` shifted left until bit `width - 1` is set, but by no more than `limit`; and the distance."""
-    most = ops.as_expr((1 << (width - 1).bit_length()) - 1 if limit is None else limit)
+    most = ops.as_expr(power_of_two_above(width) - 1 if limit is None else limit)
     stages = min(width - 1, most.hi).bit_length()
     # The distance is compared with the limit as its bits are found, from the top: once below, it is free.
     free = ops.ne(most >> stages, 0)

@@ -4,6 +4,7 @@ from amaranth import Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from hwgen.ir.shapes import power_of_two_above
 from hwgen.plan.plan import Stream
 from hwgen.rtl.blocks.counters import pointer
 from hwgen.rtl.blocks.gates import resized
@@ -63,7 +64,7 @@ class Result(Cell):
         return m
 
     def _start_of(self, bank: Value, offset: int = 0) -> Value:
-        size = 1 << (RESULT_BANKS * self._words - 1).bit_length()
+        size = power_of_two_above(RESULT_BANKS * self._words)
         first, second, third = ((n * self._words + offset) % size for n in range(RESULT_BANKS))
         return Mux(bank[1], Mux(bank[0], third, second), first)
 

@@ -1,5 +1,6 @@
 """A large design's kernels are written apart: from the cache, or else side by side on all the processors."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -54,6 +55,7 @@ def _write_batches(batches: Sequence[Sequence[Elaboratable]]) -> list[list[Defin
 def _start_worker(batches: Sequence[Sequence[Elaboratable]]) -> None:
     global _inherited
     _inherited = batches
+    gc.freeze()  # or the collector would search, and so copy, all that the parent holds
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a traceback
 
 

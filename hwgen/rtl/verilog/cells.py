@@ -40,7 +40,7 @@ class Cell:
 
 
 def bits_of(nets: Sequence[int | str]) -> Bits:
-    return tuple(net if isinstance(net, int) else _CONSTANTS[net] for net in nets)
+    return tuple(map(_CONSTANTS.get, nets, nets))  # type: ignore[arg-type]
 
 
 def is_constant(bits: Bits) -> bool:

@@ -73,8 +73,7 @@ class Netlist:
             if end > start + 1:
                 runs.append(Run(cell, place, (net,), end - start))
             else:
-                rest = zip(bits[start : start + len(cell.output)], cell.output[place:], strict=False)
-                end = start + sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], rest))
+                end = start + _common_start(bits[start : start + len(cell.output)], cell.output[place:])
                 runs.append(Run(cell, place, bits[start:end]))
             start = end
         return runs
@@ -89,7 +88,7 @@ class Netlist:
         return list({owners[net][0]: None for bits in cell.operands for net in bits if net > 1})
 
     def _own(self, cell: Cell) -> Cell:
-        self._owners.update((net, (cell, place)) for place, net in enumerate(cell.output))
+        self._owners.update(zip(cell.output, zip(itertools.repeat(cell), itertools.count()), strict=False))
         return cell
 
     def _end(self, bits: Bits, is_sink: bool, kind: str = "pin") -> Cell:
@@ -182,6 +181,11 @@ class Netlist:
 def _rewire(cells: Iterable[Cell], change: Callable[[Bits], Bits]) -> None:
     for cell in cells:
         cell.operands = [change(bits) for bits in cell.operands]
+
+
+def _common_start(a: Bits, b: Bits) -> int:
+    count = min(len(a), len(b))
+    return count if a[:count] == b[:count] else next(n for n in range(count) if a[n] != b[n])
 
 
 def _without_extension(bits: Bits) -> Bits:

@@ -9,7 +9,7 @@ from hwgen.errors import HwgenError
 from hwgen.ir import ops
 from hwgen.ir.expr import Expr, Var
 from hwgen.ir.program import Names, Program
-from hwgen.ir.shapes import ceil_div
+from hwgen.ir.shapes import ceil_div, power_of_two_above
 from hwgen.ir.types import Table, bit_patterns
 from hwgen.options import Options
 from hwgen.plan.detours import Detour
@@ -80,7 +80,7 @@ def _with_fifo(transfer: Transfer, interval: int, ahead: int) -> Transfer:
     """It holds a burst, and what the stream moves while that waits its turn."""
     mover = transfer.mover
     waited = _HEADROOM * (ahead + (0 if mover.writes else TO_FETCH)) * mover.words_moved / interval
-    depth = 1 << (max(2 * mover.burst, mover.burst + int(waited)) - 1).bit_length()
+    depth = power_of_two_above(max(2 * mover.burst, mover.burst + int(waited)))
     return replace(transfer, mover=replace(mover, depth=depth))
 
 

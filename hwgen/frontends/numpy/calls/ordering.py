@@ -19,6 +19,7 @@ from hwgen.ir import ops
 from hwgen.ir.expr import Expr, Var
 from hwgen.ir.idioms import flatten
 from hwgen.ir.program import Leeway
+from hwgen.ir.shapes import power_of_two_above
 from hwgen.ir.types import Type
 
 Exchange = Callable[[Expr, Expr], tuple[Expr, Expr]]
@@ -26,7 +27,7 @@ Exchange = Callable[[Expr, Expr], tuple[Expr, Expr]]
 
 def _comparators(count: int) -> Iterator[tuple[int, int]]:
     """Batcher's merge exchange, which sorts any number of values (Knuth, algorithm 5.2.2M)."""
-    top = 1 << (count - 1).bit_length() >> 1
+    top = power_of_two_above(count) // 2
     for p in (top >> n for n in range(top.bit_length())):
         q, r, distance = top, 0, p
         while distance:
@@ -117,7 +118,7 @@ def _order_key(value: Expr, nan_lowest: bool) -> Expr:
 
 def _tagged(key: Expr, position: Expr | int, count: int) -> tuple[Expr, int]:
     """A key with its position in the low bits, so that ties go to the first; and the modulus that recovers it."""
-    modulus = 1 << (count - 1).bit_length()
+    modulus = power_of_two_above(count)
     return key * modulus + position, modulus
 
 
