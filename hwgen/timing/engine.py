@@ -26,6 +26,7 @@ _WEIGHT_PIECES = 8  # in a ring
 # The engine's own cycles.
 _TO_STREAM = TO_STREAM + 1  # through a skid register
 _INTO_RING = 2  # from a mover's stream
+_TO_ROOM = 2  # from the step that frees a word of a ring
 _AROUND_ARRAY = 6  # from a step to its totals at the finishing, besides the array's pipeline
 _TO_CREDIT = 2  # from there to the step that may use their room
 
@@ -194,7 +195,7 @@ class _Model:
         for group in range(job.extents.group):
             maps = frame * engine.maps_a_frame + group * job.oldest.strides.group
             weights = frame * engine.weights_a_frame + job.weight.start + group * job.weight.strides.group
-            bus.add(self.maps.freed, maps + job.oldest.start - self.maps.freed.count, self._stepped + 1)
+            bus.add(self.maps.freed, maps + job.oldest.start - self.maps.freed.count, self._stepped + _TO_ROOM)
             for first, end in itertools.pairwise(cuts):
                 self._stepped += (end - first) * job.terms
                 if job.oldest.strides.tap_row:
@@ -212,7 +213,7 @@ class _Model:
         for row in range(1, rows):
             steps_after = (rows - row) * steps
             self._stepped = max(self._stepped, (yield self.maps.written, start + row * width) + steps_after)
-            self.bus.add(self.maps.freed, width, self._stepped - steps_after + 1)
+            self.bus.add(self.maps.freed, width, self._stepped - steps_after + _TO_ROOM)
 
     def _use_weights(self, job: Job, start: int, frees: bool) -> Process:
         words, piece = job.weight.strides.group, ceil_div(self.engine.weight_words, _WEIGHT_PIECES)
@@ -220,7 +221,7 @@ class _Model:
             end = min(done + piece, words)
             steps_after = min(words - end, job.terms)
             self._stepped = max(self._stepped, (yield self.weights.written, start + end) + steps_after)
-            self.bus.add(self.weights.freed, (end - done) * frees, self._stepped - steps_after + 1, 1)
+            self.bus.add(self.weights.freed, (end - done) * frees, self._stepped - steps_after + _TO_ROOM, 1)
 
     def _finish(self, job: Job, beats: int, begins: bool, ends: bool) -> Process:
         """Some of a group's beats. `entered` is when the last of them has gone into the finishing."""

@@ -126,7 +126,7 @@ def averaged(x):
 def test_a_global_pool_needs_only_a_row_of_its_map():
     hardware, frames, expected = built(averaged, (6, 3, 3), memory=16)
     assert hardware.plan.network.engine.map_words == 8  # the two blocks of a row of x, and not the 18 pixels
-    check_lowered(hardware, frames, expected)
+    check_lowered(hardware, frames, expected, is_tiny=True)
 
 
 def pointwise(x):

@@ -21,7 +21,8 @@ _ALWAYS = Const(1)
 class PlacedRing(wiring.Component):
     """Words are written in order, a bank at a time, and read anywhere from `freed` up to `written`.
 
-    Both count on from the reset, and the address is their low bits. Latency of a read: `read_cycles`.
+    Both count on from the reset, and the address is their low bits. Latency of a read: `read_cycles`. `i.ready` is a
+    register, which follows `freed` by a cycle.
     """
 
     def __init__(self, *, name: str, bits: int, words: int, banks: int = 1):
@@ -41,14 +42,18 @@ class PlacedRing(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        lap_behind = Signal.like(self.written, init=(1 << len(self.written)) - self._words, name="lap_behind")
+        # The word after this one takes the room of the one a lap before it.
+        replaced = Signal.like(self.written, init=(1 << len(self.written)) + 1 - self._words, name="replaced_next")
         bank = Signal(self._banks, init=1)  # a bit for each
-        takes = self.i.valid & self.i.ready
-        m.d.comb += self.i.ready.eq(is_before(lap_behind, self.freed))
+        has_room, takes = Signal(init=1), self.i.valid & self.i.ready
+        m.d.comb += self.i.ready.eq(has_room)
         with m.If(takes):
             m.d.sync += bank.eq(bank.rotate_left(1))
         with m.If(takes & bank[-1]):
-            m.d.sync += [self.written.eq(self.written + 1), lap_behind.eq(lap_behind + 1)]
+            m.d.sync += [self.written.eq(self.written + 1), replaced.eq(replaced + 1)]
+            m.d.sync += has_room.eq(is_before(replaced, self.freed))
+        with m.Else():
+            m.d.sync += has_room.eq(~is_before(self.freed, replaced))
 
         # The RAMs lie all over the part, so each of their pins has a register, and sections are chosen after those.
         low = exact_log2(self._words // self._sections)
