@@ -6,6 +6,7 @@ parts that it has wires to. Those shares start blurred over the whole chip and s
 """
 
 import itertools
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ Cell = Mapping[str, Any]  # as in Yosys's JSON
 Part = tuple[str, ...]  # the instances on the way to it
 Point = tuple[int, int]
 
-_LARGEST_SHARE = 1 / 12  # of all cells, above which a part is taken as its children
+_MOST_CELLS, _MOST_BLOCKS = 1 / 12, 1 / 8  # shares of all, above which a part is taken as its children
 _MOST_PINS = 64
 _HANDSHAKE = 24  # a link pulls as if it had so many more wires, since its few have the least time
 _BLOCK_WIRES, _PATCH_WIRES = 24, 32  # with which a block, and a patch of logic, hold to their part
@@ -37,11 +38,12 @@ class _Resource(NamedTuple):
 def floorplan(cells: Mapping[str, Cell], sites: Mapping[str, Mapping[str, Point]], filled: float) -> dict[str, str]:
     """A site for each cell of the types in `sites`. The netlist is flat, and takes the share `filled` of the logic."""
     nets = _nets(cells)
-    owners = _owners(list(cells), nets)
+    sited = natsorted(name for name, cell in cells.items() if cell["type"] in sites)
+    owners = _owners(list(cells), sited, nets)
     sizes = Counter(owners.values())
     parts = sorted(sizes)
     blocks: dict[str, dict[Part, list[str]]] = {kind: defaultdict(list) for kind in sites}
-    for name in natsorted(name for name, cell in cells.items() if cell["type"] in sites):
+    for name in sited:
         blocks[cells[name]["type"]][owners[name]].append(name)
 
     places = {kind: np.array(list(each.values()), float) for kind, each in sites.items()}
@@ -73,14 +75,18 @@ def _nets(cells: Mapping[str, Cell]) -> list[list[str]]:
     return [names for names in nets.values() if len(names) <= _MOST_PINS]
 
 
-def _owners(cells: Sequence[str], nets: Sequence[Sequence[str]]) -> dict[str, Part]:
-    """Each cell's part, by its name. One that is named after a wire between parts goes with its neighbours."""
-    paths = {name: tuple(name.removeprefix("$flatten").replace("\\", "").split(".")[:-1]) for name in cells}
-    within = Counter(path[:n] for path in paths.values() for n in range(len(path) + 1))
-    owners = {}
+def _owners(cells: Sequence[str], blocks: Sequence[str], nets: Sequence[Sequence[str]]) -> dict[str, Part]:
+    """Each cell's part, by its name. Logic that is named after a wire between parts goes with its neighbours."""
+    paths = {name: tuple(name.removeprefix("$flatten").replace("\\", "").split(".")) for name in cells}
+
+    def too_large(members: Sequence[str], share: float) -> set[Part]:
+        within = Counter(paths[name][:n] for name in members for n in range(len(paths[name])))
+        return {part for part, count in within.items() if count > share * len(members)}
+
+    divided = too_large(cells, _MOST_CELLS) | too_large(blocks, _MOST_BLOCKS)
+    owners = {name: paths[name] for name in blocks}
     for name, path in paths.items():
-        ancestors = (path[:n] for n in range(len(path) + 1))
-        if part := next((each for each in ancestors if within[each] <= _LARGEST_SHARE * len(cells)), None):
+        if part := next((path[:n] for n in range(len(path)) if path[:n] not in divided), None):
             owners[name] = part
     while found := {
         name: owners[known]
@@ -90,16 +96,17 @@ def _owners(cells: Sequence[str], nets: Sequence[Sequence[str]]) -> dict[str, Pa
         if name not in owners
     }:
         owners |= found
-    return paths | owners
+    return dict.fromkeys(cells, ()) | owners
 
 
 def _links(owners: Mapping[str, Part], nets: Sequence[Sequence[str]], parts: Sequence[Part]) -> np.ndarray:
     numbers = {part: n for n, part in enumerate(parts)}
-    wires = np.zeros((len(parts), len(parts)))
-    for joined in ({numbers[owners[name]] for name in net} for net in nets):
+    wires, are_paired = np.zeros((len(parts), len(parts))), np.zeros((len(parts), len(parts)), bool)
+    for joined, count in Counter(frozenset(numbers[owners[name]] for name in net) for net in nets).items():
         for a, b in itertools.permutations(joined, 2):
-            wires[a, b] += 1 / (len(joined) - 1)
-    return wires + _HANDSHAKE * (wires > 0)
+            wires[a, b] += count / math.comb(len(joined), 2)
+            are_paired[a, b] |= len(joined) == 2
+    return wires + _HANDSHAKE * are_paired
 
 
 def _squared_distances(points: np.ndarray, sites: np.ndarray) -> np.ndarray:

@@ -351,12 +351,12 @@ class Menu:
 
 
 def multiplications(stage: Stage) -> int:
-    """Those of a frame that need a multiplier, however the stage's sum is unrolled."""
+    """Those of a frame that need a multiplier, however the stage's sum of integers is unrolled."""
 
     def count(expr: Expr) -> int:
         return math.prod(axis.extent for axis in expr.free)
 
-    if stage.hints or not isinstance(fold_of(stage), Reduce):
+    if stage.hints or stage.value.format or not isinstance(fold_of(stage), Reduce):
         return 0
     return sum(
         count(op)
