@@ -27,6 +27,7 @@ _IDLE_STRIDE = 4  # from which a filter that is written out would mostly compute
 _SHARE_OF_A_FRAME = 3  # work that is done once a frame may take a third of one, which other data must wait out
 _SHARE_OF_A_STATE = 100  # and far less where the next frame may have to wait
 _MULTIPLIERS_A_DSP = 2  # with those that LUTs stand in for
+_MANY_STAGES, _PLACEABLE = 8, 0.9  # with more of the DSPs in use, a placer throws the last ones across the chip
 _MOST_VALUES_IN_TURN = 8  # that a step of a recurrence reads and gives, for its rows to be worth storing unasked
 _RINGS_IN_TURN = 2  # of each row that takes turns: one filling and one being read
 _SHARE_FOR_TURNS = 0.25  # of the part's block RAMs
@@ -66,7 +67,7 @@ class Spending:
     choices: Mapping[Array, Choice]
     fastest: int  # the least interval that the ports and the stages allow
     is_held_back: bool  # by the target's DSPs
-    excess_dsps: float  # that the target lacks, and LUTs will stand in for
+    excess_dsps: float  # that LUTs will stand in for
 
 
 def spend(program: Program, ports: Mapping[Array, Layout], budget: Budget, model: CostModel) -> Spending:
@@ -94,9 +95,15 @@ def spend(program: Program, ports: Mapping[Array, Layout], budget: Budget, model
         choice = choices[menu.stage.array] = menu.best(interval, spare, savings, layouts)
         layouts[menu.stage.array] = choice.layout(menu.stage)
     is_held_back = not budget.is_given and (interval > wanted or savings.serial)
-    excess = sum(choice.dsps for choice in choices.values()) - model.target.dsps
-    fits = excess > 0 and _fewest_dsps(menus, list(choices.values()), model) <= model.target.dsps
-    return Spending(choices, fastest, is_held_back, excess if fits else 0)
+    return Spending(choices, fastest, is_held_back, _excess_dsps(menus, list(choices.values()), model))
+
+
+def _excess_dsps(menus: Sequence[Menu], choices: Sequence[Choice], model: CostModel) -> float:
+    """What the target lacks. Or where many stages only just have enough, what lets each have its DSPs near it."""
+    used, allowed = sum(choice.dsps for choice in choices), model.target.dsps
+    if used <= allowed and sum(choice.dsps > 0 for choice in choices) >= _MANY_STAGES:
+        allowed = math.floor(_PLACEABLE * allowed)
+    return used - allowed if used > allowed >= _fewest_dsps(menus, choices, model) else 0
 
 
 def _least_summing(program: Program, budget: Budget, model: CostModel) -> int:

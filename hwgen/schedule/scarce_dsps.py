@@ -1,4 +1,4 @@
-"""Put the narrowest products in LUTs, where a design has more than its target has DSPs."""
+"""Put the narrowest products in LUTs, where a design has more than its target has DSPs to spare."""
 
 from collections import Counter
 from dataclasses import replace

@@ -119,3 +119,19 @@ def test_luts_take_the_products_that_the_dsps_cannot(monkeypatch):
     assert (hardware.plan.interval, hardware.inventory.cost.dsps) == (80, 8)
     monkeypatch.setattr(costs, "_FOR_PRODUCTS", 0)
     assert lower(program, Options(target="ice40-up5k")).plan.interval > 80
+
+
+@pytest.mark.parametrize(("layers", "dsps"), [(4, 8), (8, 7)])
+def test_many_kernels_leave_a_tenth_of_the_dsps_free(layers, dsps):
+    rng, (i, j, k) = np.random.default_rng(0), map(Var, "ijk", (2, 3, 3))
+    x = source = Array.of("x", (2, 3), UINT8)
+    stages, frame = [], extreme(rng, UINT8, x.shape)
+    wanted = frame
+    for n in range(layers):
+        weights = rng.integers(-100, 100, (3, 3))
+        total = ops.reduce("add", [k], ops.load(source, [i, k]) * ops.load(Table.holding(f"w{n}", weights), [j, k]))
+        stages.append(Stage.define(f"layer{n}", [i, j], ops.cast(total, UINT8)))
+        source, wanted = stages[-1].array, wanted @ weights.T % 256
+    program = Program("layers", (Port.of("x", x),), tuple(stages), (Port.of("y", source),))
+    hardware = check_hardware(program, [{"x": frame}], [{"y": wanted}], target="ice40-up5k", multipliers=8)
+    assert hardware.inventory.cost.dsps == dsps
