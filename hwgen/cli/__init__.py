@@ -169,7 +169,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = make_parser().parse_args(argv)
-    if argv is None:
+    if argv is None and arguments.command == "build":  # the others may drop frame after frame
         collect_rarely_until_exit()
     try:
         home = "board" if getattr(arguments, "board", None) else _HOMES.get(arguments.command, "commands")

@@ -8,6 +8,7 @@ from hwgen.options import Options
 from hwgen.output.hardware import Hardware
 from hwgen.schedule.budget import OverBudget
 from hwgen.schedule.engine.shapes import engine_shapes
+from hwgen.system.collector import rare_collections
 from hwgen.targets import find_target
 
 
@@ -16,7 +17,7 @@ def lower(program: Program, options: Options, on_chip: int | None = None) -> Har
 
     With external memory, `on_chip` bits stand for the target's block RAMs. Tests force small designs out with it.
     """
-    with limits.nesting(program):
+    with limits.nesting(program), rare_collections():
         limits.check_program(program, options)
         target = find_target(options.target)
         if not options.memory:

@@ -74,6 +74,7 @@ def test_the_luts_that_read_a_wide_enable_get_registers_like_it():
         ({"DP16KD": 104, "MULT18X18D": 78}, "ecp5-85f", False),
         ({"MULT18X18D": 79}, "ecp5-85f", True),
         ({"DP16KD": 209, "MULT18X18D": 100}, "ecp5-85f", False),
+        ({"DP16KD": 200, "LUT4": 90_000}, "ecp5-85f", False),
         ({"ICESTORM_RAM": 16}, "ice40-hx1k", False),
     ],
 )

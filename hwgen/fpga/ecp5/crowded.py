@@ -25,17 +25,23 @@ def _blocks(target: Target) -> dict[str, int]:
     return {"DP16KD": target.block_rams, "MULT18X18D": target.dsps}
 
 
+def _filled(cells: Mapping[str, int], target: Target) -> float:
+    """The share of the LUTs, less those that are RAM."""
+    return (cells.get("LUT4", 0) + 2 * cells.get("CCU2C", 0)) / target.luts
+
+
 def is_crowded(cells: Mapping[str, int], target: Target) -> bool:
     """Not so if it cannot fit."""
-    return target.family == "ecp5" and 1 / 2 < max(cells.get(kind, 0) / n for kind, n in _blocks(target).items()) <= 1
+    if target.family != "ecp5" or _filled(cells, target) > 1:
+        return False
+    return 1 / 2 < max(cells.get(kind, 0) / most for kind, most in _blocks(target).items()) <= 1
 
 
 def arrange(netlist: Path, target: Target) -> None:
     """Rewrites the file, in which the design is flat."""
     design = json.loads(netlist.read_text(encoding="utf-8"))
     (top,) = (module for module in design["modules"].values() if "top" in module["attributes"])
-    counts = Counter(cell["type"] for cell in top["cells"].values())
-    filled = (counts["LUT4"] + 2 * counts["CCU2C"]) / target.luts
+    filled = _filled(Counter(cell["type"] for cell in top["cells"].values()), target)
     for name, site in floorplan(top["cells"], _sites(netlist.parent, target), filled).items():
         top["cells"][name]["attributes"]["BEL"] = site
     copy_wide_registers(top)
