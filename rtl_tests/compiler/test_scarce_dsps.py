@@ -121,8 +121,8 @@ def test_luts_take_the_products_that_the_dsps_cannot(monkeypatch):
     assert lower(program, Options(target="ice40-up5k")).plan.interval > 80
 
 
-@pytest.mark.parametrize(("layers", "dsps"), [(4, 8), (8, 7)])
-def test_many_kernels_leave_a_tenth_of_the_dsps_free(layers, dsps):
+@pytest.mark.parametrize(("layers", "dsps"), [(4, 8), (8, 6)])
+def test_many_kernels_leave_a_fifth_of_the_dsps_free(layers, dsps):
     rng, (i, j, k) = np.random.default_rng(0), map(Var, "ijk", (2, 3, 3))
     x = source = Array.of("x", (2, 3), UINT8)
     stages, frame = [], extreme(rng, UINT8, x.shape)
