@@ -125,7 +125,7 @@ def _implement(
         is_large, flags = sum(cells.values()) >= _FEW_CELLS, ["--pack-only"] * pack_only
         if is_large and not pack_only and crowded.is_crowded(cells, target):
             crowded.arrange(scratch / _NETLIST, target)
-            flags += crowded.PLACING
+            flags += crowded.placing(cells, target)
         is_worth_seeds = clock and clock <= min(limits.values(), default=clock) and not is_large
         seed, report = _place_best(scratch, target, clock, pins, flags, _MOST_SEEDS if is_worth_seeds else 1)
         placed = report["utilization"].items()

@@ -88,4 +88,4 @@ def test_a_planned_design_is_placed_and_routed(tmp_path, monkeypatch):
     assert main(["synth", str(APPS / "conv_layer.py"), *options, "-o", str(tmp_path)]) == 0
     figures = json.loads((tmp_path / "conv_layer.synth.json").read_text())
     assert figures["dsps"] == 16 and figures["mhz"]
-    assert "Running router2" in (tmp_path / "conv_layer.nextpnr.log").read_text()
+    assert "Strict legalising 0 cells" in (tmp_path / "conv_layer.nextpnr.log").read_text()  # of the blocks

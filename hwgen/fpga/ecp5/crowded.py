@@ -14,9 +14,6 @@ from hwgen.fpga.floorplan import Point, floorplan
 from hwgen.fpga.programs import run
 from hwgen.targets import Target
 
-# The default placer ends with longer wires on a full chip, and the default router may never finish there.
-PLACING = ("--placer", "static", "--router", "router2")
-
 _WIDE = 100  # readers of a register
 _MOST_COPIES = 32
 
@@ -35,6 +32,11 @@ def is_crowded(cells: Mapping[str, int], target: Target) -> bool:
     if target.family != "ecp5" or _filled(cells, target) > 1:
         return False
     return 1 / 2 < max(cells.get(kind, 0) / most for kind, most in _blocks(target).items()) <= 1
+
+
+def placing(cells: Mapping[str, int], target: Target) -> list[str]:
+    """nextpnr's flags. Its default router finds quicker routes, but may never finish where the logic is dense."""
+    return ["--placer", "static", "--router", "router2" if _filled(cells, target) > 1 / 2 else "router1"]
 
 
 def arrange(netlist: Path, target: Target) -> None:
