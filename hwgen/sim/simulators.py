@@ -82,7 +82,7 @@ def _verilator(program: Path, folder: Path, sources: Sequence[str], top: str, wa
     else:
         tools.tell("Compiling the design with Verilator")
         _build([program, *flags, "--top-module", top, *sources, "main.cpp"], folder, recipe)
-        COMPILED.put(key, executable.read_bytes())
+        COMPILED.put({key: executable.read_bytes()})
     return ["obj/Vtop", "+verilator+rand+reset+2"]
 
 
@@ -97,8 +97,7 @@ def _build(command: list[Path | str], folder: Path, recipe: str) -> None:
     missing = [path for path in library if not path.exists()]
     jobs = len(os.sched_getaffinity(0))
     tools.run(["make", f"-j{jobs}", "-f", "Vtop.mk", *_MAKE_FLAGS], folder / "obj", env)
-    for path in filter(Path.exists, missing):
-        COMPILED.put(library[path], path.read_bytes())
+    COMPILED.put({library[path]: path.read_bytes() for path in missing if path.exists()})
 
 
 def _digest(*parts: object) -> str:

@@ -2,11 +2,12 @@
 
 import contextlib
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from hwgen.system import tools
-from hwgen.system.files import replace_file
+from hwgen.system.files import replace_files
 
 _SEAL_BYTES = hashlib.sha256().digest_size
 
@@ -35,9 +36,12 @@ class Cache:
         seal, content = entry[:_SEAL_BYTES], entry[_SEAL_BYTES:]
         return content if seal == _seal(key, content) else None
 
-    def put(self, key: str, content: bytes) -> None:
+    def put(self, contents: Mapping[str, bytes]) -> None:
+        """By key. Give them together: a call looks at every entry, and there may be ten thousand."""
+        if not contents:
+            return
         with contextlib.suppress(OSError):  # also where another process drops the same entries
-            replace_file(self.folder / key, _seal(key, content) + content)
+            replace_files(self.folder, {key: _seal(key, content) + content for key, content in contents.items()})
             entries = [(path.stat(), path) for path in self.folder.iterdir() if path.is_file()]
             total = 0
             for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime_ns):

@@ -1,6 +1,7 @@
 """What is kept between runs saves work, stays within bounds, and never changes a result."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,15 +23,15 @@ def cache(tmp_path, monkeypatch):
 
 def test_the_entries_used_longest_ago_are_dropped(cache):
     for age, key in enumerate("abc"):
-        cache.put(key, key.encode() * 100)
+        cache.put({key: key.encode() * 100})
         os.utime(cache.folder / key, (age, age))
     assert cache.get("a") == b"a" * 100
-    cache.put("d", b"d" * 100)
+    cache.put({"d": b"d" * 100})
     assert [key for key in "abcd" if cache.get(key)] == ["a", "c", "d"]
 
 
 def test_a_damaged_or_misplaced_entry_is_missing(cache):
-    cache.put("a", b"content")
+    cache.put({"a": b"content"})
     entry = (cache.folder / "a").read_bytes()
     (cache.folder / "b").write_bytes(entry)
     assert cache.get("b") is None
@@ -41,7 +42,7 @@ def test_a_damaged_or_misplaced_entry_is_missing(cache):
 
 def test_a_cache_that_cannot_be_written_is_only_empty(cache):
     cache.folder.write_text("a file in the folder's place")
-    cache.put("a", b"content")
+    cache.put({"a": b"content"})
     assert cache.get("a") is None
 
 
@@ -91,6 +92,15 @@ def test_only_the_kernels_that_changed_are_written_again(chain):
     assert chain() == (plain, 0)
     assert chain(table=(9, 2, 6, 1)) == (chain(table=(9, 2, 6, 1), least_work=1 << 30)[0], 1)
     assert chain(first=6) == (chain(first=6, least_work=1 << 30)[0], 1)
+
+
+def test_a_build_lists_the_cache_once_however_many_kernels_it_keeps(chain, monkeypatch):
+    listed, iterdir = [], Path.iterdir
+    monkeypatch.setattr(Path, "iterdir", lambda folder: listed.append(folder) or iterdir(folder))
+    _, kernels = chain()
+    assert kernels >= 2 and listed.count(kept.MODULES.folder) == 1
+    chain()
+    assert listed.count(kept.MODULES.folder) == 1
 
 
 def test_kernels_from_other_code_or_damaged_ones_are_not_used(chain, monkeypatch):

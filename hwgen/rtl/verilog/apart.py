@@ -6,6 +6,7 @@ import os
 import signal
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from itertools import chain
 
 from amaranth import Elaboratable
 
@@ -25,14 +26,12 @@ def write_apart(components: Sequence[Elaboratable]) -> dict[Elaboratable, Defini
     described = {component: text for component in components if (text := kept.describe(component))}
     if sum(map(len, described.values())) < LEAST_WORK:
         return {}
-    keys = {component: kept.key_of(text) for component, text in described.items()}
-    written = {component: module for component, key in keys.items() if (module := kept.recall(key))}
-    batches = _share_out({component: len(text) for component, text in described.items() if component not in written})
-    for batch, modules in zip(batches, _write_batches(batches), strict=True):
-        for component, module in zip(batch, modules, strict=True):
-            kept.keep(keys[component], module)
-            written[component] = module
-    return written
+    keys = kept.keys_of(described)
+    recalled = {component: module for component, key in keys.items() if (module := kept.recall(key))}
+    batches = _share_out({component: len(text) for component, text in described.items() if component not in recalled})
+    written = dict(zip(chain(*batches), chain(*_write_batches(batches)), strict=True))
+    kept.keep({keys[component]: module for component, module in written.items()})
+    return recalled | written
 
 
 def _share_out(work: Mapping[Elaboratable, int]) -> list[list[Elaboratable]]:
