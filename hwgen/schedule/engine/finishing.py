@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from hwgen.datapath.products import DSP_BITS
+from hwgen.datapath.products import in_full_dsps
 from hwgen.ir import ops
 from hwgen.ir.conditions import pick
 from hwgen.ir.evaluate import tabulate
@@ -24,7 +24,6 @@ from hwgen.ir.program import Names
 from hwgen.ir.shapes import is_power_of_two, power_of_two_above
 from hwgen.ir.traverse import rewrite, substitute, walk
 from hwgen.ir.types import Array, Table, Type
-from hwgen.plan.values import wire
 from hwgen.schedule.engine.layers import Layer
 from hwgen.schedule.engine.matrices import Matrices
 
@@ -85,22 +84,7 @@ def merge_finishing(
     for shared in _align(chains):
         value = builder.apply(shared, value)
     base = builder.constant("base", {n: np.array([bases[layer.result.array]]) for n, layer in enumerate(layers)})
-    return Finishing(rewrite(value - base, _in_pieces), total, sides, builder.layer, _PHASE, builder.constants)
-
-
-def _in_pieces(expr: Expr) -> Expr:
-    """A wide product as products that each fill a DSP, and narrow ones that need none. Each gets its own registers."""
-    if not ops.is_op(expr, "mul"):
-        return expr
-    left, right = (_pieces(wire(side)) for side in expr.operands)
-    return ops.assume(ops.linear((a * b, 1 << i + j) for a, i in left for b, j in right), expr.lo, expr.hi)
-
-
-def _pieces(value: Expr) -> list[tuple[Expr, int]]:
-    """Each with its shift. A DSP's top bit is for the sign."""
-    size = DSP_BITS - 1
-    top = max(value.type.bits - 1 - (value.lo < 0), 0) // size * size
-    return [*((wire((value >> low) % (1 << size)), low) for low in range(0, top, size)), (wire(value >> top), top)]
+    return Finishing(rewrite(value - base, in_full_dsps), total, sides, builder.layer, _PHASE, builder.constants)
 
 
 def _raw_range(matrices: Matrices) -> tuple[int, int]:

@@ -14,6 +14,7 @@ from hwgen.ir.shapes import ceil_div, power_of_two_above
 from hwgen.ir.types import Table
 from hwgen.plan.engine import Mode, Word, mover_name
 from hwgen.plan.external import PAGE_BYTES, ExternalMemory, Mover, Region, Wait
+from hwgen.plan.images import bits_of, packed
 from hwgen.schedule.engine.finishing import Constant
 from hwgen.schedule.engine.layers import Layer
 from hwgen.schedule.engine.matrices import Matrices
@@ -73,24 +74,11 @@ def plan_traffic(
     return Traffic(memory, frozenset(stored), runs.words)
 
 
-def _packed(values: np.ndarray, bits: int, word: Word) -> bytes:
-    """Each row as whole words of the bus, with its first value in the lowest bits."""
-    if bits in (8, 16, 32) and values.dtype != object:
-        rows = values.astype(f"<i{bits // 8}").view(np.uint8)
-    else:
-        rows = np.packbits(_bits_of(values, bits), axis=1, bitorder="little")
-    return np.pad(rows, ((0, 0), (0, -rows.shape[1] % (word.bus_bits // 8)))).tobytes()
-
-
-def _bits_of(values: np.ndarray, bits: int) -> np.ndarray:
-    planes = [(values >> bit & 1).astype(np.uint8) for bit in range(bits)]
-    return np.stack(planes, axis=-1).reshape(len(values), -1)
-
-
 def _weights(matrices: Matrices, word: Word) -> list[bytes]:
     if matrices.mode is not Mode.products:
         return [b""] * len(matrices.groups)
-    return [_packed(group.weights.reshape(-1, word.lanes**2), word.weight_bits, word) for group in matrices.groups]
+    beats = (group.weights.reshape(-1, word.lanes**2) for group in matrices.groups)
+    return [packed(each, word.weight_bits, word.bus_bits) for each in beats]
 
 
 def _constants(constants: Sequence[Constant], layer: int, groups: int, word: Word) -> list[bytes]:
@@ -101,8 +89,8 @@ def _constants(constants: Sequence[Constant], layer: int, groups: int, word: Wor
     for constant in constants:
         values = constant.values[layer] - constant.lo if layer in constant.values else np.zeros(1, int)
         lanes = np.pad(values, (0, groups * word.lanes - len(values)), mode="edge")
-        fields.append(_bits_of(lanes.reshape(groups, -1), constant.bits))
-    return [_packed(beat[None], 1, word) for beat in np.concatenate(fields, axis=1)]
+        fields.append(bits_of(lanes.reshape(groups, -1), constant.bits))
+    return [packed(beat[None], 1, word.bus_bits) for beat in np.concatenate(fields, axis=1)]
 
 
 class _Space:

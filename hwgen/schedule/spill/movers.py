@@ -14,6 +14,7 @@ from hwgen.ir.types import Table, bit_patterns
 from hwgen.options import Options
 from hwgen.plan.detours import Detour
 from hwgen.plan.external import GAP_CYCLES, PAGE_BYTES, ExternalMemory, Mover, Region, Wait
+from hwgen.plan.images import packed
 from hwgen.plan.layout import Layout
 from hwgen.plan.plan import Feedback, Network, Plan
 from hwgen.plan.spills import TO_FETCH, Load, Packing, Store, Transfer
@@ -134,10 +135,8 @@ class _Maker:
 def _image(stored: Layout, packing: Packing) -> bytes:
     """A table's beats are its elements."""
     assert isinstance(stored.array, Table)
-    values = bit_patterns(stored.array.data).transpose(stored.order).astype("<u8", order="C").reshape(-1, 1)
-    bits = np.unpackbits(values.view(np.uint8), axis=1, count=packing.bits, bitorder="little")
-    groups = np.pad(bits, ((0, 0), (0, packing.slot - packing.bits))).reshape(-1, packing.group * packing.slot)
-    return np.packbits(np.pad(groups, ((0, 0), (0, -groups.shape[1] % packing.width))), bitorder="little").tobytes()
+    values = bit_patterns(stored.array.data).transpose(stored.order).astype(np.uint64, order="C")
+    return packed(values.reshape(-1, packing.group) & (1 << packing.bits) - 1, packing.slot, packing.width)
 
 
 def lay_out_memory(plan: Plan) -> Plan:
