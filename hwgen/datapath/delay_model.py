@@ -21,6 +21,8 @@ _ICE40_SLOWER = {"hx": 2.01, "lp": 2.93, "up": 4.72}
 FROM_BLOCK = 0.7  # what the register in a block RAM or a DSP takes longer, with its route
 FROM_FAR_RAM = 1.2  # the same for a table or a channel's RAM, which is placed less close than a line buffer
 _CROWDING = 1.2
+_CROWDING_WHEN_FULL = 1.6  # of a large design that takes most of the part
+_DEEPEST_WHEN_FULL = 160  # MHz. With this clock's stages, its handshakes are its slowest paths
 _GATE = 0.35  # several gates of one bit share a LUT
 _DSP_AND_ROUTES = 6.0
 DEEPEST_BLOCK = 2048  # words of a block RAM that uses all its bits
@@ -50,6 +52,11 @@ class DelayModel:
 def slowness(target: Target) -> float:
     """Its delays, as multiples of the fastest ECP5's."""
     return _SLOWER.get((target.family, target.speed)) or _ICE40_SLOWER.get(target.device[:2], _XC7_SLOWER)
+
+
+def aim_when_full(target: Target, clock: float) -> float:
+    """The clock to pipeline for, so that `clock` is met over the long routes of a full chip."""
+    return max(clock, min(clock * _CROWDING_WHEN_FULL / _CROWDING, _DEEPEST_WHEN_FULL / slowness(target)))
 
 
 def after_block_ram(words: int) -> float:

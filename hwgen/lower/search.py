@@ -1,10 +1,11 @@
-"""Build again and again, until the hardware keeps to its budget or fits its part."""
+"""Build again and again, until the hardware keeps to its budget, fits its part, and suits its clock."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from hwgen.datapath.delay_model import aim_when_full
 from hwgen.ir.program import Program
 from hwgen.lower.build import build_to
 from hwgen.options import Options
@@ -16,6 +17,20 @@ from hwgen.schedule.engine.shapes import Shapes
 Build = Callable[[Budget], Hardware]
 _SLOWER_ATTEMPTS = 4
 _LEAST_SLOWING = 1.15
+_FEW_LUTS = 12_000  # a design with fewer has short routes, however much of its part it takes
+_SAME_RATE = 1.01  # deeper pipelines take a few more cycles to drain
+
+
+def for_clock(search: Callable[[Options], Hardware], options: Options) -> Hardware:
+    """Only a finished Plan shows that it fills the part, where routes are longer and so stages must be shorter."""
+    hardware, clock = search(options), options.clock
+    is_full = hardware.inventory.cost.luts >= _FEW_LUTS and excess_of(hardware) > 1 / 2
+    if clock and is_full and hardware.fits and (aim := aim_when_full(hardware.model.target, clock)) > clock:
+        with suppress(OverBudget):
+            deeper = search(replace(options, clock=aim))
+            if deeper.fits and deeper.plan.interval <= _SAME_RATE * hardware.plan.interval:
+                return replace(deeper, options=options)
+    return hardware
 
 
 def in_kernels(program: Program, options: Options, on_chip: int | None) -> Hardware:
