@@ -57,6 +57,12 @@ for t in range(20):
     for j in range(3):
         y[j] = T.max(h[j], T.int16(0))
 """),
+    "float sums that meet in a cell": kernel("x:3x8:float32 w:3x3:float32 y:10:float32", """
+for i in range(10):
+    y[i] = T.float32(0)
+for c, i, k in T.grid(3, 8, 3):
+    y[i + k] = y[i + k] + x[c, i] * w[c, k]
+"""),
 }  # fmt: skip
 IN_HARDWARE = ("down columns", "integral image")
 

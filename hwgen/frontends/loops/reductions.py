@@ -102,10 +102,25 @@ def summed_loops(statement: Statement, others: Sequence[Statement]) -> tuple[Var
     repeating = [loop for loop in statement.loops if loop not in statement.target.free]
     for count in range(len(repeating)):
         summed = repeating[len(repeating) - count - 1 :]
+        if statement.buffer.type.is_float and _interleaves(statement, summed):
+            return tuple(summed[1:])
         for other, access, earlier in visitors:
             if summed[0] in other.loops and _intrudes(other, access, earlier, statement, summed):
                 return tuple(summed[1:])
     return tuple(repeating)
+
+
+def _interleaves(statement: Statement, summed: Sequence[Var]) -> bool:
+    """Whether two sums reach one cell by turns, as in `for c: for i: for k: y[i + k] += ...`.
+
+    A stage finishes one sum before it starts the next, and floats round by their order.
+    """
+    inside = [loop for loop in statement.loops[statement.loops.index(summed[0]) :] if loop not in summed]
+    apart = {loop: Var(f"{loop.name}'", loop.extent) for loop in inside}
+    same_cell = ops.all_of(ops.eq(index, substitute(index, apart)) for index in statement.target.indices)
+    another = ops.any_of(ops.ne(loop, twin) for loop, twin in apart.items())
+    guard = steady_guard(statement.guard, summed)
+    return polyhedra.possible(same_cell & another & guard & substitute(guard, apart))
 
 
 def _starts(other: Statement, statement: Statement, summed: Sequence[Var]) -> bool:
