@@ -63,6 +63,18 @@ for i in range(10):
 for c, i, k in T.grid(3, 8, 3):
     y[i + k] = y[i + k] + x[c, i] * w[c, k]
 """),
+    "sums that read one another": kernel("x:12:int32 y:12:int32", """
+for i in range(12):
+    y[i] = x[i]
+for t, i in T.grid(3, 11):
+    y[i + 1] = y[i + 1] + y[i]
+"""),
+    "forward substitution": kernel("m:4x4:int16 x:4:int16 y:4:int16", """
+for i in range(4):
+    y[i] = x[i]
+    for k in range(4):
+        y[i] = y[i] - T.if_then_else(k < i, m[i, k] * y[k], T.int16(0))
+"""),
 }  # fmt: skip
 IN_HARDWARE = ("down columns", "integral image")
 

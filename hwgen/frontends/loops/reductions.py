@@ -9,7 +9,7 @@ from hwgen.frontends.loops import polyhedra
 from hwgen.frontends.loops.nest import Read, Statement, operands_of
 from hwgen.ir import ops
 from hwgen.ir.expr import Const, Expr, Var
-from hwgen.ir.traverse import substitute, walk
+from hwgen.ir.traverse import guards, substitute, walk
 from hwgen.ir.types import Type
 
 
@@ -90,7 +90,7 @@ def _either(cell: Read, choice: Sequence[Expr], type: Type) -> Accumulation | No
 
 
 def summed_loops(statement: Statement, others: Sequence[Statement]) -> tuple[Var, ...]:
-    """The innermost loops that return to the same cell while no other statement touches it."""
+    """The innermost loops that return to the same cell while nothing else touches it."""
     place = others.index(statement)
     visitors = [
         (other, access, n < place)
@@ -98,6 +98,13 @@ def summed_loops(statement: Statement, others: Sequence[Statement]) -> tuple[Var
         if other is not statement and other.shared_loops(statement)
         for access in dict.fromkeys((other.target, *other.reads))
         if access.buffer is statement.buffer
+    ]
+    # Its own terms may read the sums that are under way, as in `for t: for i: y[i] += y[i - 1]`.
+    counts = guards([statement.value])
+    visitors += [
+        (replace(statement, guard=statement.guard & counts[read]), read, False)
+        for read in statement.reads
+        if read.buffer is statement.buffer and read is not statement.target
     ]
     repeating = [loop for loop in statement.loops if loop not in statement.target.free]
     for count in range(len(repeating)):
