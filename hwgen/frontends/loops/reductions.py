@@ -67,8 +67,8 @@ def _accumulation(cell: Read, value: Expr, type: Type) -> Accumulation | None:
     elif ops.is_op(value, "minimum", "maximum") or (ops.is_op(value, "and_", "or_") and cell.is_bool):
         operands = operands_of(value, value.name)
         op = "minimum" if value.name in ("minimum", "and_") else "maximum"
-        if cell in operands:
-            found = Accumulation(op, reduce(ops.COMBINE[op], [x for x in operands if x is not cell]), type)
+        if cell in operands and (terms := [x for x in operands if x is not cell]):
+            found = Accumulation(op, reduce(ops.COMBINE[op], terms), type)
     return found if found and cell not in walk([found.term]) else None
 
 
