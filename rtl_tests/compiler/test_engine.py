@@ -93,7 +93,7 @@ def test_every_kind_of_layer(memory, engine):
     turns = hardware.plan.network.engine.turns
     assert [turn.mode for turn in turns] == [Mode.products, Mode.maximum, *[Mode.products] * 2, Mode.add, Mode.products]
     assert turns[3].sides == (Side.by_pixel,) and turns[-1].planes > 1
-    check_lowered(hardware, frames, expected)
+    check_lowered(hardware, frames, expected, is_tiny=engine["lanes"] > 2)
 
 
 @pytest.mark.slow

@@ -98,3 +98,10 @@ def test_hardware(kind, tmp_path):
     program, nest = read(kind, tmp_path)
     frames = [random_inputs(program, seed) for seed in range(2)]
     check_hardware(program, frames, [interpret(nest, frame) for frame in frames])
+
+
+def test_the_maximum_of_a_cell_with_itself(tmp_path):
+    source = "for i, k in T.grid(4, 3):\n    y[i] = x[i]\nfor i, k in T.grid(4, 3):\n    y[i] = T.max(y[i], y[i])"
+    (tmp_path / "k.ir").write_text(kernel("x:4:float32 y:4:float32", source))
+    x = np.float32([1, -2, 3, -4])
+    np.testing.assert_equal(model(tvm.read(tmp_path / "k.ir", Options()), {"x": x}), {"y": x})

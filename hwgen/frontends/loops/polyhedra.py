@@ -300,7 +300,9 @@ class Flow:
     def agrees(self, coordinates: Sequence[Expr], guess: Sequence[Expr]) -> bool:
         """Whether expressions of the writer's loops equal these of the reader's."""
         space = _Space(guess, self._read.loops)
-        return self._composed(coordinates).is_subset(space.mapping(guess, space.box))
+        # Asked whether one map lies in the other, isl may take minutes over the guess's complement.
+        errors = self._composed(coordinates).sum(space.mapping(guess, space.box).neg()).range()
+        return errors.is_subset(isl.Set.from_point(isl.Point.zero(errors.get_space())))
 
     def solve(self, coordinates: Sequence[Expr]) -> list[Expr]:
         """Expressions of the writer's loops, in terms of the reader's."""
