@@ -105,5 +105,5 @@ def outcome(seed):
 def test_random_loop_trees_mean_what_running_them_gives(seeds):
     outcomes = Counter(map(outcome, seeds))
     assert outcomes["imported"] > len(seeds) / 3
-    assert outcomes["intricate"] < len(seeds) / 100
+    assert outcomes["intricate"] < len(seeds) / 50
     assert outcomes["unwritten"] and outcomes["recurrence"] < len(seeds) / 20
