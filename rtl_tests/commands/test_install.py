@@ -62,4 +62,4 @@ def test_an_install_works_outside_the_checkout(tmp_path, origin):
     assert "matches the model" in run("hwgen", "sim", "mine.py", env=no_simulators)
     page = run("hwgen", "report", "mine.py", env=no_simulators).strip().removeprefix("Report: ")
     text = (tmp_path / page).read_text(encoding="utf-8")
-    assert "<svg" in text and 'id="simulation"' in text
+    assert text.count("<svg") == 1 and 'id="simulation"' in text
